@@ -1,0 +1,1 @@
+"""One LightningDataModule a dataset, with its parser, generator and typed batch."""

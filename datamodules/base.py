@@ -1,0 +1,116 @@
+"""What every DataModule shares: a global batch, a reproducible stream of samples, and unpadded evaluation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count, islice
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from lightning import LightningDataModule, Trainer
+from omegaconf import MISSING
+from torch.utils.data import DataLoader, Dataset, Sampler
+
+from oneview.errors import InputError
+from oneview.limits import AtLeast
+from oneview.terminal import Table
+
+
+@dataclass
+class DataConfig:
+    root: Path = MISSING
+    # Samples in one optimiser step, over all devices and accumulated batches.
+    batch_size: Annotated[int, AtLeast(1)] = 16
+    workers: Annotated[int, AtLeast(0)] = 4  # loader processes for each device
+
+
+@dataclass
+class Provenance:
+    """What a set of scores was measured on."""
+
+    description: str
+    facts: dict[str, float] = field(default_factory=dict)  # stored beside the scores
+
+
+class Draw(NamedTuple):
+    """What a training dataset is indexed by."""
+
+    sample: int
+    seed: int  # for this draw's augmentation, so that it does not depend on which worker loads it
+
+
+class TrainingStream(Sampler[Draw]):
+    """One rank's share of an endless run of shuffled passes. It depends only on the seed, not the number of ranks."""
+
+    def __init__(self, size: int, length: int, seed: int, rank: int, ranks: int) -> None:
+        self.size, self.length, self.seed, self.rank, self.ranks = size, length, seed, rank, ranks
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Draw]:
+        return islice(self._all_draws(), self.rank, self.length * self.ranks, self.ranks)
+
+    def _all_draws(self) -> Iterator[Draw]:
+        for number in count():
+            random = np.random.default_rng([self.seed, number])
+            yield from map(
+                Draw, random.permutation(self.size).tolist(), random.integers(2**62, size=self.size).tolist()
+            )
+
+
+class DataModule(LightningDataModule):
+    """A whole run is one Lightning epoch of `trainer.max_steps` steps.
+
+    The loaders divide the samples among ranks themselves, so the Trainer needs `use_distributed_sampler=False`.
+    """
+
+    def __init__(self, config: DataConfig, seed: int) -> None:
+        super().__init__()
+        self.config, self.seed = config, seed
+        self.allow_zero_length_dataloader_with_multiple_devices = True
+
+    @property
+    def has_validation(self) -> bool:
+        raise NotImplementedError
+
+    def preview_batch(self) -> Any:
+        """A few fixed samples, for pictures."""
+        raise NotImplementedError
+
+    def summary(self) -> Table:
+        """Check the data, and count it."""
+        raise NotImplementedError
+
+    def provenance(self, scores: dict[str, float]) -> Provenance:
+        raise NotImplementedError
+
+    def device_batch_size(self, trainer: Trainer) -> int:
+        ranks, accumulated = trainer.num_devices * trainer.num_nodes, trainer.accumulate_grad_batches
+        batch_size, remainder = divmod(self.config.batch_size, ranks * accumulated)
+        if remainder:
+            raise InputError(
+                f"data.batch_size={self.config.batch_size} is the global batch, so it must be a multiple of "
+                f"{ranks} devices x trainer.accumulate_grad_batches={accumulated}. Change one of them."
+            )
+        return batch_size
+
+    def training_loader(self, dataset: Dataset, size: int, collate: Any) -> DataLoader:
+        """Batches of `dataset`, which has `size` samples and is indexed by `Draw`s."""
+        if self.trainer is None:
+            return self._loader(dataset, TrainingStream(size, size, self.seed, 0, 1), self.config.batch_size, collate)
+        batch_size, steps, ranks = self.device_batch_size(self.trainer), self.trainer.max_steps, self.trainer.world_size
+        length = (steps * self.config.batch_size if steps > 0 else size) // ranks
+        stream = TrainingStream(size, length, self.seed, self.trainer.global_rank, ranks)
+        return self._loader(dataset, stream, batch_size, collate)
+
+    def scoring_loader(self, dataset: Dataset, size: int, batch_size: int, collate: Any) -> DataLoader:
+        """Each sample goes to exactly one rank. PyTorch's distributed sampler would repeat some to even them out."""
+        rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+        return self._loader(dataset, range(rank, size, ranks), batch_size, collate)
+
+    def _loader(self, dataset: Dataset, order: Any, batch_size: int, collate: Any) -> DataLoader:
+        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
+        return DataLoader(
+            dataset, batch_size, sampler=order, num_workers=self.config.workers, collate_fn=collate, pin_memory=on_gpu
+        )

@@ -1,0 +1,1 @@
+"""Generated furniture scenes, written in the layout of Pix3D."""

@@ -1,0 +1,117 @@
+"""Writes generated scenes as Pix3D and Mesh R-CNN store theirs, so that the real loader reads them."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from filelock import FileLock
+from PIL import Image
+
+from oneview.datamodules.furniture.designs import DESIGNS
+from oneview.datamodules.furniture.parts import Assembly
+from oneview.datamodules.furniture.scene import photograph
+from oneview.datamodules.parallel import parallel_map
+from oneview.datamodules.pix3d.records import CLASSES, FLIP_CAMERA_AXES, INDEX, SENSOR_WIDTH_MM, split_file
+from oneview.errors import InputError
+from oneview.files import read_json, write_json
+from oneview.limits import AtLeast, Between
+from oneview.meshes.files import write_mesh
+
+SPLIT = "generated"
+_SETTINGS = "generator.json"
+
+
+@dataclass
+class FurnitureConfig:
+    train_shapes: Annotated[int, AtLeast(1)] = 2100
+    val_shapes: Annotated[int, AtLeast(0)] = 140
+    test_shapes: Annotated[int, AtLeast(1)] = 490
+    views: Annotated[int, AtLeast(1)] = 4  # of each training shape; the others get one
+    side: Annotated[int, Between(32, 4096)] = 256
+    seed: Annotated[int, AtLeast(0)] = 0
+
+
+def generate_furniture(root: Path, config: FurnitureConfig) -> None:
+    """Fill `root`, unless it is already complete. No shape is in two parts of the split."""
+    _claim(root, config)
+    if (root / INDEX).exists():
+        return
+    with FileLock(root / ".lock"):  # the ranks of one job all arrive here
+        if (root / INDEX).exists():
+            return
+        index = []
+        for part, count in (("train", config.train_shapes), ("val", config.val_shapes), ("test", config.test_shapes)):
+            shapes = parallel_map(partial(_write_shape, root, config, part), range(count), f"Drawing {part} scenes")
+            if entries := [entry for own in shapes for entry in own]:
+                write_json(split_file(root, SPLIT, part), _as_split_file(entries))
+                index += entries
+        write_json(root / INDEX, index)  # last, as it marks the folder complete
+
+
+def _claim(root: Path, config: FurnitureConfig) -> None:
+    settings = root / _SETTINGS
+    if not settings.exists() and not any(root.glob("[!.]*")):
+        write_json(settings, asdict(config))
+    if not settings.exists() or read_json(settings) != asdict(config):
+        raise InputError(f"{root} already holds other files, which generating would overwrite. Choose a new folder.")
+
+
+def _write_shape(root: Path, config: FurnitureConfig, part: str, number: int) -> list[dict[str, Any]]:
+    """Write one shape and its photos, and return their entries for pix3d.json."""
+    random = np.random.default_rng([config.seed, ["train", "val", "test"].index(part), number])
+    category, name = list(DESIGNS)[number % len(DESIGNS)], f"{part}_{number:05}"
+    piece = Assembly()
+    DESIGNS[category](piece, random)
+    mesh, materials = piece.finish()
+    model = f"model/{category}/{name}/model.obj"
+    write_mesh(root / model, mesh)
+
+    entries = []
+    for view in range(config.views if part == "train" else 1):
+        photo = photograph(mesh, materials, config.side, random)
+        mask = Image.fromarray(photo.mask.byte().numpy() * 255)
+        files = {"img": f"img/{category}/{name}_{view}.jpg", "mask": f"mask/{category}/{name}_{view}.png"}
+        for picture, file in zip((photo.image, mask), files.values(), strict=True):
+            (root / file).parent.mkdir(parents=True, exist_ok=True)
+            picture.save(root / file, quality=92)
+        pose, box = FLIP_CAMERA_AXES * photo.pose.numpy(), mask.getbbox() or ()
+        entries.append(
+            {
+                **files,
+                "category": category,
+                "model": model,
+                "img_size": [config.side, config.side],
+                "bbox": box,
+                "rot_mat": pose[:, :3].tolist(),
+                "trans_mat": pose[:, 3].tolist(),
+                "focal_length": photo.focal_length_mm,
+                "truncated": 0 in box or config.side in box,
+                "occluded": photo.occluded,
+                "img_source": "generated",
+                "model_source": "generated",
+            }
+        )
+    return entries
+
+
+def _as_split_file(entries: list[dict[str, Any]]) -> dict[str, Any]:
+    images, annotations = [], []
+    for number, entry in enumerate(entries, 1):
+        (width, height), (x0, y0, x1, y1) = entry["img_size"], entry["bbox"]
+        images.append({"id": number, "file_name": entry["img"], "width": width, "height": height})
+        annotations.append(
+            {
+                "id": number,
+                "image_id": number,
+                "category_id": CLASSES.index(entry["category"]) + 1,
+                "iscrowd": 0,
+                "bbox": [x0, y0, x1 - x0, y1 - y0],
+                "segmentation": entry["mask"],
+                "K": [entry["focal_length"] * width / SENSOR_WIDTH_MM, width / 2, height / 2],
+                **{key: entry[key] for key in ("model", "rot_mat", "trans_mat")},
+            }
+        )
+    categories = [{"id": number, "name": name} for number, name in enumerate(CLASSES, 1)]
+    return {"categories": categories, "images": images, "annotations": annotations}

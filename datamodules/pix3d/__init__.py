@@ -1,0 +1,1 @@
+"""Pix3D, and any dataset in its layout."""

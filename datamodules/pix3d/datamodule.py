@@ -1,0 +1,157 @@
+"""The Pix3D DataModule."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+from torch.utils.data import DataLoader
+
+from oneview.datamodules.base import DataConfig, DataModule, Provenance
+from oneview.datamodules.furniture.generate import SPLIT as GENERATED_SPLIT
+from oneview.datamodules.furniture.generate import FurnitureConfig, generate_furniture
+from oneview.datamodules.pix3d.dataset import Scene, SceneDataset
+from oneview.datamodules.pix3d.records import CLASSES, INDEX, Record, read_index, read_split_file, split_file
+from oneview.datamodules.pix3d.screening import Problem, Severity, screen
+from oneview.errors import InputError
+from oneview.files import digest
+from oneview.limits import Between
+from oneview.terminal import Table, say
+
+# The paper's counts of test objects. They may or may not include stock Pix3D's two records with wrong masks.
+PAPER_TEST_SIZES = {"s1": 2530, "s2": 2356}
+_WRONG_MASKS = 2
+_PREVIEWS = 8
+_MOST_PROBLEMS_SHOWN = 20
+
+
+@dataclass
+class Pix3DConfig(DataConfig):
+    root: Path = Path("data/pix3d")
+    # "all" trains and scores on every record of pix3d.json. Any other name reads pix3d_<name>_train.json,
+    # pix3d_<name>_test.json and, if it exists, pix3d_<name>_val.json. The paper's are s1 and s2.
+    split: str = "s1"
+    classes: list[str] = field(default_factory=lambda: list(CLASSES))
+    short_side: Annotated[int, Between(32, 4096)] = 800  # photos are resized to this,
+    long_side: Annotated[int, Between(32, 8192)] = 1333  # or further until their long side fits
+    flip: bool = True
+    generate: FurnitureConfig | None = None  # use generated scenes, kept in a subfolder of the root
+
+
+class Part(NamedTuple):
+    dataset: SceneDataset
+    skipped: list[str]  # for each record that was left out, why
+
+
+class Pix3DDataModule(DataModule):
+    config: Pix3DConfig
+
+    def __init__(self, config: Pix3DConfig, seed: int = 0) -> None:
+        super().__init__(config, seed)
+        self.root = config.root / digest(config.generate)[:8] if config.generate else config.root
+
+    def prepare_data(self) -> None:
+        _ = self.parts
+
+    @cached_property
+    def parts(self) -> dict[str, Part]:
+        """The "train", "test" and perhaps "val" parts, with every file checked."""
+        if self.config.generate:
+            generate_furniture(self.root, self.config.generate)
+        listed = self._read_records()
+        records = list(dict.fromkeys(record for part in listed.values() for record in part))
+        if unknown := {found.category for record in records for found in record.objects} - set(self.config.classes):
+            raise InputError(f"{self.root} has the classes {sorted(unknown)}. Add them to data.classes.")
+        problems = dict(zip(records, screen(records), strict=True))
+        broken = [
+            problem.message for own in problems.values() for problem in own if problem.severity == Severity.BROKEN
+        ]
+        if broken:
+            raise InputError(f"Replace these files, or remove the records that name them:{_listing(broken)}")
+        return {name: self._usable_part(name, own, problems) for name, own in listed.items()}
+
+    def _read_records(self) -> dict[str, list[Record]]:
+        root, split = self.root, self.config.split
+        files = {part: split_file(root, split, part) for part in ("train", "val", "test")}
+        if split == "all" and (root / INDEX).is_file():
+            return dict.fromkeys(("train", "test"), read_index(root / INDEX))
+        if files["train"].is_file() and files["test"].is_file():
+            return {part: read_split_file(path) for part, path in files.items() if path.is_file()}
+        download = f"`oneview data download pix3d --out {root}`"
+        present = sorted(path.name[len("pix3d_") : -len("_test.json")] for path in root.glob("pix3d_*_test.json"))
+        if choices := [name for name in present + ["all"] * (root / INDEX).is_file() if name != split]:
+            missing = INDEX if split == "all" else files["test" if files["train"].is_file() else "train"].name
+            raise InputError(
+                f"data.split={split} needs {root / missing}. {download} fetches the paper's s1 and s2; "
+                f"what is there now allows data.split={' or '.join(choices)}."
+            )
+        raise InputError(
+            f"Pix3D is not in {root}. Fetch it (3.8 GB) with {download}, set data.root to your copy, "
+            "or try the experiment meshrcnn_demo, which needs no dataset."
+        )
+
+    def _usable_part(self, name: str, records: list[Record], problems: dict[Record, list[Problem]]) -> Part:
+        kept, skipped = [], []
+        for record in records:
+            reasons = [text for severity, text in problems[record] if name == "train" or severity == Severity.UNUSABLE]
+            if reasons:
+                skipped.append(reasons[0])
+            else:
+                kept.append(record)
+        if not any(record.objects for record in kept):
+            raise InputError(f"The {name} part of {self.root} has no usable object. Add some.{_listing(skipped)}")
+        if skipped:
+            say(f"Leaving out {len(skipped)} of {len(records)} {name} records:{_listing(skipped)}")
+        config = self.config
+        return Part(SceneDataset(kept, config.classes, config.short_side, config.long_side, config.flip), skipped)
+
+    @property
+    def has_validation(self) -> bool:
+        return "val" in self.parts
+
+    def train_dataloader(self) -> DataLoader:
+        dataset = self.parts["train"].dataset
+        return self.training_loader(dataset, len(dataset), list)
+
+    def val_dataloader(self) -> DataLoader | list[DataLoader]:
+        return self._one_at_a_time("val") if self.has_validation else []
+
+    def test_dataloader(self) -> DataLoader:
+        return self._one_at_a_time("test")
+
+    def _one_at_a_time(self, part: str) -> DataLoader:
+        # Padding to a batch's size changes the features, and scores must not depend on a photo's neighbours.
+        return self.scoring_loader(self.parts[part].dataset, len(self.parts[part].dataset), 1, list)
+
+    def preview_batch(self) -> list[Scene]:
+        dataset = self.parts["val" if self.has_validation else "test"].dataset
+        count = min(_PREVIEWS, len(dataset))
+        return [dataset[number * len(dataset) // count] for number in range(count)]
+
+    def summary(self) -> Table:
+        rows = []
+        for name, (dataset, skipped) in self.parts.items():
+            objects = [found for record in dataset.records for found in record.objects]
+            counts = len(dataset), len(objects), len({found.mesh for found in objects}), len(skipped)
+            rows.append([name, *map(str, counts)])
+        return Table(["part", "images", "objects", "meshes", "left out"], rows)
+
+    def provenance(self, scores: dict[str, float]) -> Provenance:
+        split, train, test = self.config.split, self.parts["train"], self.parts["test"]
+        whole = scores["images"] == len(test.dataset)
+        is_papers = whole and abs(len(test.dataset) - PAPER_TEST_SIZES.get(split, -_WRONG_MASKS)) <= _WRONG_MASKS
+        if is_papers:
+            description = f"Pix3D {split.upper()}, the paper's split"
+        else:
+            known = {"all": "the training records themselves", GENERATED_SPLIT: "generated scenes of unseen shapes"}
+            subject = known.get(split, f"the split {split!r}")
+            description = f"{'' if whole else 'part of '}{subject}: not the paper's split, so not comparable with it"
+        facts = {"paper_split": int(is_papers), "skipped_train": len(train.skipped), "skipped_test": len(test.skipped)}
+        return Provenance(description, dict(facts))
+
+
+def _listing(messages: list[str]) -> str:
+    lines = list(dict.fromkeys(messages))
+    if len(lines) > _MOST_PROBLEMS_SHOWN:
+        lines[_MOST_PROBLEMS_SHOWN:] = [f"and {len(lines) - _MOST_PROBLEMS_SHOWN} more"]
+    return "".join(f"\n  {line}" for line in lines)

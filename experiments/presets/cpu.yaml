@@ -1,0 +1,29 @@
+# Small networks and a schedule of about 20 minutes on 2 cores
+meshrcnn:
+  data:
+    batch_size: 8
+    workers: 0
+    short_side: 128
+    long_side: 192
+  model:
+    detector:
+      backbone: resnet18
+      weights: imagenet
+      frozen_norm: false
+      finest_level: 3
+      channels: 64
+      smallest_anchor: 48
+      anchors_per_image: 64
+      train_candidates: 100
+      test_candidates: 100
+      proposals: 50
+      regions_per_image: 12
+      foreground_share: 0.5
+      hidden: 256
+      detections: 10
+    mask: {channels: 32, layers: 3, target_threshold: 0.5, regions_per_image: 2}
+    voxel: {channels: 96, regions_per_image: 2}
+    mesh: {channels: 32, points: 2000, regions_per_image: 0.5}
+    optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05, warmup: 0.03, drops: [], decay: 0.6}
+  trainer:
+    max_steps: 3000

@@ -1,0 +1,1 @@
+"""Exact nearest neighbours and the chamfer distance built on them."""

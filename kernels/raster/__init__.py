@@ -1,0 +1,1 @@
+"""Z-buffered triangle rasterization."""

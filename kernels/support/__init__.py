@@ -1,0 +1,1 @@
+"""What the ops share: CPU threads, vector lanes and working precision."""

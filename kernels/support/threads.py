@@ -1,0 +1,53 @@
+"""Runs Numba kernels on as many threads as PyTorch uses."""
+
+import os
+import threading
+from collections.abc import Callable
+from types import FunctionType
+
+import numba
+import torch
+
+# Numba's fallback thread pool aborts when two launches overlap.
+_launch = threading.Lock()
+_forked = False
+
+
+def _note_fork() -> None:
+    global _forked
+    _forked = True
+
+
+os.register_at_fork(after_in_child=_note_fork)
+
+
+def thread_count() -> int:
+    """The threads that a kernel gets. OpenMP does not survive a fork, so a forked DataLoader worker has one."""
+    return 1 if _forked else min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+
+
+def threaded(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile `function` at its first call, cache it on disk, and spread its `prange` loops over the threads.
+
+    Numba's OpenMP pool is the one that PyTorch already has, so the two do not compete for cores.
+    """
+    # Numba files its cache by name, so the serial build needs a name of its own.
+    copy = FunctionType(function.__code__, function.__globals__)
+    copy.__qualname__ = f"{function.__qualname__}_serial"
+    serial = numba.njit(cache=True, nogil=True)(copy)
+    parallel = numba.njit(cache=True, nogil=True, parallel=True)(function)
+
+    def launch(*arguments: object) -> None:
+        threads = thread_count()
+        if threads == 1:
+            serial(*arguments)
+            return
+        with _launch:
+            torch_threads = torch.get_num_threads()
+            numba.set_num_threads(threads)
+            if torch.get_num_threads() != torch_threads:  # starting Numba's pool resets OpenMP's count
+                torch.set_num_threads(torch_threads)
+            with numba.parallel_chunksize(1):
+                parallel(*arguments)
+
+    return launch

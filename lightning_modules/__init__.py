@@ -1,0 +1,1 @@
+"""One LightningModule a paper, beside its networks, losses, scores and pictures."""

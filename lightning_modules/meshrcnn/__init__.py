@@ -1,0 +1,1 @@
+"""Mesh R-CNN (Gkioxari, Malik and Johnson, ICCV 2019)."""

@@ -1,0 +1,86 @@
+"""The `model.*` keys of Mesh R-CNN. The defaults are the paper's Pix3D model."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from oneview.lightning_modules.optimizer import OptimizerConfig
+from oneview.limits import AtLeast, Between
+
+Count = Annotated[int, AtLeast(1)]
+Weight = Annotated[float, AtLeast(0)]
+Share = Annotated[float, Between(0, 1)]
+# How many of an image's foreground regions train a head, on average, best-fitting first. None is all of them.
+RegionsPerImage = Annotated[float | None, AtLeast(0.01)]
+
+
+@dataclass
+class DetectorConfig:
+    backbone: Literal["resnet18", "resnet34", "resnet50", "resnet101"] = "resnet50"
+    # coco is torchvision's Mask R-CNN, which fits only the default sizes. imagenet is timm's backbone.
+    weights: Literal["coco", "imagenet", "random"] = "coco"
+    frozen_stages: Annotated[int, Between(0, 5)] = 2  # the stem, then ResNet's four stages
+    frozen_norm: bool = True
+    finest_level: Annotated[int, Between(2, 5)] = 2  # of the feature pyramid, whose stride is 2^level
+    channels: Count = 256
+    smallest_anchor: Count = 32  # doubles on each level
+    anchors_per_image: Count = 256
+    # Boxes that overlap every labelled object less than this are not taught as background, because Pix3D labels
+    # one object a photo and they may hold another.
+    ignore_below_iou: Share = 0.2
+    train_candidates: Count = 2000  # on each level, before non-maximum suppression
+    test_candidates: Count = 1000
+    proposals: Count = 1000  # after it
+    regions_per_image: Count = 64
+    foreground_share: Share = 0.25
+    hidden: Count = 1024  # of the box and depth heads
+    score_threshold: Share = 0.05
+    detections: Count = 100
+
+
+@dataclass
+class MaskConfig:
+    channels: Count = 256
+    layers: Count = 4
+    target_threshold: Share = 0.0  # the coverage above which a cell is on. The paper's 0 dilates the mask slightly
+    regions_per_image: RegionsPerImage = None
+
+
+@dataclass
+class VoxelConfig:
+    size: Annotated[int, Between(4, 128)] = 24
+    channels: Count = 256
+    layers: Count = 4
+    threshold: Share = 0.2  # the probability from which cubify fills a cell
+    regions_per_image: RegionsPerImage = None
+
+
+@dataclass
+class MeshConfig:
+    stages: Annotated[int, AtLeast(0)] = 3
+    graph_convs: Count = 3
+    channels: Count = 128
+    points: Count = 5000  # drawn from each mesh for the losses
+    # A region whose true shape reaches this far beyond its [-1, 1] cube gets no mesh losses.
+    farthest_target: Annotated[float, AtLeast(1)] = 5.0
+    regions_per_image: RegionsPerImage = None
+
+
+@dataclass
+class LossConfig:
+    """The five Mask R-CNN terms have weight 1. Mesh terms are summed over the stages."""
+
+    depth: Weight = 1.0
+    voxel: Weight = 3.0
+    chamfer: Weight = 1.0
+    normal: Weight = 0.1
+    edge: Weight = 1.0
+
+
+@dataclass
+class MeshRCNNConfig:
+    detector: DetectorConfig = field(default_factory=DetectorConfig)
+    mask: MaskConfig = field(default_factory=MaskConfig)
+    voxel: VoxelConfig = field(default_factory=VoxelConfig)
+    mesh: MeshConfig = field(default_factory=MeshConfig)
+    loss: LossConfig = field(default_factory=LossConfig)
+    optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)

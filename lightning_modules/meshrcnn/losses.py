@@ -1,0 +1,29 @@
+"""The losses on refined meshes."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from oneview.kernels import chamfer_distance
+from oneview.meshes import Meshes, Surface, edge_loss, sample_surface
+
+
+def mesh_losses(stages: Sequence[Meshes], truth: Surface, farthest_target: float) -> dict[str, Tensor]:
+    """The chamfer, normal and edge terms, each summed over the stages.
+
+    Empty and non-finite meshes, and targets beyond `farthest_target`, drop out one by one and leave the rest alone.
+    """
+    usable = truth.valid & (truth.points.abs().amax((1, 2)) <= farthest_target)
+    true_points = truth.points.where(usable[:, None, None], 0)
+    terms = []
+    for meshes in stages:
+        surface = sample_surface(meshes, true_points.shape[1])
+        counted = usable & surface.valid
+        chamfer, normal = chamfer_distance(
+            surface.points, true_points, x_normals=surface.normals, y_normals=truth.normals, weights=counted.float()
+        )
+        counted_vertices = meshes.vertices.where(counted[meshes.topology.mesh_of_vertex, None], 0)
+        edge = edge_loss(meshes.with_vertices(counted_vertices)).sum() / counted.sum().clamp(min=1)
+        terms.append(torch.stack([chamfer, normal, edge]))
+    return dict(zip(("chamfer", "normal", "edge"), torch.stack(terms).sum(0), strict=True))

@@ -1,0 +1,52 @@
+"""The optimiser and its schedule."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+import torch
+from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
+from torch import nn
+
+from oneview.limits import AtLeast, Between
+
+
+@dataclass
+class OptimizerConfig:
+    """Times are shares of `trainer.max_steps`, so a shorter run follows the same curve."""
+
+    name: Literal["sgd", "adamw"] = "sgd"
+    lr: Annotated[float, AtLeast(0)] = 0.02
+    momentum: Annotated[float, Between(0, 0.999)] = 0.9
+    weight_decay: Annotated[float, AtLeast(0)] = 1e-4
+    # Factors on the rate, by the first parts of a parameter's name: {detector.backbone.body: 0.5}.
+    lr_scales: dict[str, float] = field(default_factory=dict)
+    warmup: Annotated[float, Between(0, 1)] = 0.0
+    warmup_from: Annotated[float, Between(0, 1)] = 0.1
+    drops: Annotated[list[float], Between(0, 1)] = field(default_factory=list)  # each divides the rate by 10
+    decay: Annotated[float, Between(0, 1)] = 0.0  # the last share of the run, over which the rate falls to zero
+
+
+def rate_factor(config: OptimizerConfig, step: int, steps: int) -> float:
+    factor = 0.1 ** sum(step >= round(drop * steps) for drop in config.drops)
+    if step < (warmup := round(config.warmup * steps)):
+        factor *= config.warmup_from + (1 - config.warmup_from) * step / warmup
+    return factor * min(1, (steps - step) / math.ceil(config.decay * steps)) if config.decay else factor
+
+
+def build_optimizer(model: nn.Module, config: OptimizerConfig, steps: int) -> OptimizerLRSchedulerConfig:
+    by_scale: dict[float, list[nn.Parameter]] = {1.0: []}
+    for name, parameter in model.named_parameters():
+        if parameter.requires_grad:
+            scale = math.prod(factor for start, factor in config.lr_scales.items() if name.startswith(start))
+            by_scale.setdefault(scale, []).append(parameter)
+    groups = [{"params": parameters, "lr": config.lr * scale} for scale, parameters in by_scale.items()]
+    optimizer: torch.optim.Optimizer
+    if config.name == "sgd":
+        optimizer = torch.optim.SGD(groups, momentum=config.momentum, weight_decay=config.weight_decay)
+    else:
+        optimizer = torch.optim.AdamW(
+            groups, betas=(config.momentum, 0.99), weight_decay=config.weight_decay, fused=True
+        )
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate_factor(config, step, steps))
+    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

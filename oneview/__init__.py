@@ -1,0 +1,3 @@
+"""Shape and motion from one image."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,137 @@
+"""The `oneview` command. Each subcommand imports what it needs, so that `--help` and `list` answer at once."""
+
+import logging
+import sys
+import warnings
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oneview import experiments
+from oneview.errors import InputError
+from oneview.terminal import Table, print_table, say
+
+app = typer.Typer(
+    help="Shape and motion from one image.", no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
+data_app = typer.Typer(help="Download, generate and check datasets.", no_args_is_help=True)
+app.add_typer(data_app, name="data")
+
+Experiment = Annotated[str, typer.Argument(metavar="EXP", help="A name from `oneview list`, or a YAML file.")]
+Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as preset=cpu seed=1.")]
+
+
+class Downloadable(StrEnum):
+    PIX3D = "pix3d"
+
+
+class Generatable(StrEnum):
+    FURNITURE = "furniture"
+
+
+@app.command("list")
+def list_experiments() -> None:
+    """List the experiments and presets."""
+    for kind, files in (("experiment", experiments.experiments()), ("preset", experiments.presets())):
+        print_table(Table([kind, ""], [[name, experiments.describe(path)] for name, path in files.items()]))
+
+
+@app.command()
+def train(
+    experiment: Experiment,
+    overrides: Overrides = None,
+    show: Annotated[bool, typer.Option("--show", help="Print every setting instead of training.")] = False,
+) -> None:
+    """Train an experiment, and score it."""
+    from oneview import runs
+    from oneview.config import as_yaml, load_config
+
+    config = load_config(experiment, overrides or [])
+    if show:
+        say(as_yaml(config))
+        return
+    _quiet_libraries()
+    runs.train(config)
+
+
+@app.command("eval")
+def evaluate(
+    run: Annotated[Path, typer.Argument(help="A run folder or a checkpoint.")], overrides: Overrides = None
+) -> None:
+    """Score a trained run again, perhaps on other data."""
+    from oneview import runs
+
+    _quiet_libraries()
+    runs.evaluate(run, overrides or [])
+
+
+@app.command()
+def doctor() -> None:
+    """Show versions and devices, and try the kernels on each."""
+    from oneview.doctor import report
+
+    if not report():
+        raise typer.Exit(1)
+
+
+@data_app.command()
+def download(dataset: Downloadable, out: Path = Path("data/pix3d")) -> None:
+    """Download and verify a dataset. Run it again to carry on after an interruption."""
+    from oneview.datamodules.pix3d.download import download_pix3d
+
+    download_pix3d(out.expanduser())
+
+
+@data_app.command()
+def generate(
+    dataset: Generatable,
+    out: Annotated[Path, typer.Option(help="A new folder.")],
+    settings: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KEY=VALUE]...", help="train_shapes, val_shapes, test_shapes, views, side, seed."),
+    ] = None,
+) -> None:
+    """Draw scenes of random furniture, in Pix3D's layout."""
+    from oneview.config import load_settings
+    from oneview.datamodules.furniture.generate import SPLIT, FurnitureConfig, generate_furniture
+
+    generate_furniture(out.expanduser(), load_settings(FurnitureConfig, settings or []))
+    say(f"Train on it with: oneview train meshrcnn_pix3d preset=cpu data.root={out} data.split={SPLIT}")
+
+
+@data_app.command()
+def check(experiment: Experiment, overrides: Overrides = None) -> None:
+    """Read every file that an experiment would use, and name the bad ones."""
+    from oneview.config import load_config
+    from oneview.papers import PAPERS
+
+    config = load_config(experiment, overrides or [])
+    print_table(PAPERS[config.paper].datamodule(config.data, config.seed).summary())
+
+
+def _quiet_libraries() -> None:
+    """Drop the advice that Lightning gives on every run. It must be imported first, as it sets its own log level."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    for message in (
+        "does not have many workers",
+        "exists and is not empty",  # the run folder, which we have just made
+        "sync_dist=True",  # the scores gather themselves
+        "no `val_dataloader`",
+        "LeafSpec",
+    ):
+        warnings.filterwarnings("ignore", f".*{message}")
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        # A loader worker wraps the message in its own traceback.
+        sys.exit(f"Error: {str(error).rpartition('InputError: ')[2].strip()}")
+    except OSError as error:
+        if not error.strerror:
+            raise
+        sys.exit(f"Error: {error.strerror}: {error.filename or 'while writing'}. Check the path and the free space.")

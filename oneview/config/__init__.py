@@ -1,0 +1,6 @@
+"""From YAML files and `key=value` overrides to typed settings."""
+
+from oneview.config.loader import as_yaml, load_config, load_settings, override_config, plain
+from oneview.config.schema import Config
+
+__all__ = ["Config", "as_yaml", "load_config", "load_settings", "override_config", "plain"]

@@ -1,0 +1,66 @@
+"""The keys that every experiment has. Each paper supplies its own `model` and `data`."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from omegaconf import MISSING
+
+from oneview.limits import AtLeast, Between
+
+
+@dataclass
+class RunConfig:
+    dir: Path | None = None  # by default runs/<name>/<next free number>
+    checkpoint_every_steps: Annotated[int, AtLeast(1)] = 1000
+    pictures_every_steps: Annotated[int, AtLeast(1)] = 1000
+
+
+@dataclass
+class TrainerConfig:
+    """Passed to Lightning's Trainer under the same names."""
+
+    max_steps: Annotated[int, AtLeast(1)] = MISSING
+    max_time: str | None = None  # "DD:HH:MM:SS"
+    accelerator: Literal["auto", "cpu", "cuda", "gpu"] = "auto"
+    devices: Any = "auto"
+    num_nodes: Annotated[int, AtLeast(1)] = 1
+    strategy: str = "auto"
+    precision: Literal["32-true", "bf16-mixed", "16-mixed"] = "32-true"
+    accumulate_grad_batches: Annotated[int, AtLeast(1)] = 1
+    gradient_clip_val: Annotated[float | None, AtLeast(0)] = None
+    val_check_interval: Annotated[int | float, AtLeast(1e-6)] = 0.25  # batches, or a share of the run
+    limit_val_batches: Annotated[int | float, AtLeast(0)] = 1.0
+    limit_test_batches: Annotated[int | float, AtLeast(1e-6)] = 1.0
+    log_every_n_steps: Annotated[int, AtLeast(1)] = 20
+    enable_progress_bar: bool = True
+    deterministic: bool = False
+    benchmark: bool = False
+    sync_batchnorm: bool = False
+    detect_anomaly: bool = False
+    profiler: Literal["simple", "advanced", "pytorch"] | None = None
+    fast_dev_run: bool = False
+
+
+@dataclass
+class WandbConfig:
+    # auto follows WANDB_MODE if that is set, and is otherwise online exactly when you are logged in.
+    mode: Literal["auto", "online", "offline", "disabled"] = "auto"
+    project: str = "oneview"
+    entity: str | None = None
+    name: str | None = None
+    group: str | None = None
+    tags: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Config:
+    name: str = MISSING  # the experiment's, unless set
+    paper: str = MISSING
+    preset: str | None = None
+    seed: Annotated[int, Between(0, 2**32 - 1)] = 0
+    run: RunConfig = field(default_factory=RunConfig)
+    data: Any = MISSING
+    model: Any = MISSING
+    trainer: TrainerConfig = field(default_factory=TrainerConfig)
+    wandb: WandbConfig = field(default_factory=WandbConfig)

@@ -1,0 +1,56 @@
+"""Writing files safely, reading JSON, and the cache folder."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from oneview.errors import InputError
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A path to write to, which replaces `path` only once the block has finished."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{os.getpid()}.{path.name}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object, indent: int | None = None) -> None:
+    with atomic(path) as partial:
+        partial.write_text(json.dumps(content, indent=indent, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Repair it or download it again.") from None
+
+
+def digest(*parts: object) -> str:
+    """A short name that changes whenever the parts' text does."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
+
+
+def stamp(path: Path) -> tuple[str, int, int] | None:
+    """What identifies a file's present content without reading it. None if it is missing."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return str(path.absolute()), status.st_size, status.st_mtime_ns
+
+
+def cache_folder() -> Path:
+    """Where derived data goes, so that datasets can stay read-only. Deleting it is always safe."""
+    return Path(os.environ.get("ONEVIEW_CACHE") or platformdirs.user_cache_dir("oneview")).expanduser()

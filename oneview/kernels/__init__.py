@@ -1,0 +1,11 @@
+"""Nearest neighbours, chamfer distance and rasterization: Numba on CPUs, Triton on CUDA.
+
+The ops live in the repository's top-level `kernels/`. That folder has no `__init__.py` of its own, because one
+would shadow Hugging Face's `kernels` package for programs started in the repository.
+"""
+
+from oneview.kernels.neighbors.chamfer import chamfer_distance
+from oneview.kernels.neighbors.op import Neighbors, nearest_neighbors
+from oneview.kernels.raster.op import Hit, rasterize
+
+__all__ = ["Hit", "Neighbors", "chamfer_distance", "nearest_neighbors", "rasterize"]

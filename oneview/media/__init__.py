@@ -1,0 +1,1 @@
+"""Reading images, and drawing the pictures that runs log."""

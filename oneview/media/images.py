@@ -1,0 +1,77 @@
+"""Reading photos and masks. Sizes are (height, width)."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from oneview.errors import InputError
+
+_UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+class WrongSizeError(InputError):
+    """An image does not have the size that its record states."""
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path) as image:
+            yield image
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing") from None
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} is not a readable image ({error})") from None
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation, 1)
+    except Exception:  # broken EXIF is common, fails in many ways, and leaves the pixels good
+        return 1
+
+
+def _check_size(path: Path, found: tuple[int, int], size: tuple[int, int]) -> None:
+    if found != size:
+        raise WrongSizeError(f"{path} is {found[1]} x {found[0]} but its record says {size[1]} x {size[0]}")
+
+
+def read_photo(path: Path, size: tuple[int, int], new_size: tuple[int, int]) -> Image.Image:
+    """A photo of known `size` as upright RGB, resized. An EXIF rotation that contradicts the size is ignored."""
+    with _opened(path) as image:
+        orientation, stored = _orientation(image), (image.height, image.width)
+        sideways = orientation in (5, 6, 7, 8)
+        if sideways and stored[::-1] != size:
+            orientation, sideways = 1, False
+        _check_size(path, stored[::-1] if sideways else stored, size)
+        target = new_size if sideways else new_size[::-1]
+        draft = image.draft("RGB", target)  # a JPEG decodes much faster at 1/2, 1/4 or 1/8 of its size
+        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
+            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        photo = image.convert("RGB").resize(target, Image.Resampling.BILINEAR, box=draft[1] if draft else None)
+        return photo.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else photo
+
+
+def read_mask(path: Path, size: tuple[int, int], new_size: tuple[int, int]) -> Image.Image:
+    """The share, from 0 to 255, of each resized pixel that a mask covers. Pixels not black or clear are in the mask."""
+    with _opened(path) as image:
+        _check_size(path, (image.height, image.width), size)
+        if len(image.getbands()) == 1 and image.mode != "P":
+            covered = np.asarray(image) > 0
+        else:
+            channels = np.asarray(image.convert("RGBA"))
+            covered = channels[..., :3].any(2) & (channels[..., 3] > 0)
+    return Image.fromarray(covered.astype(np.uint8) * 255).resize(new_size[::-1], Image.Resampling.BOX)

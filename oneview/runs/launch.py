@@ -1,0 +1,148 @@
+"""`oneview train` and `oneview eval`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+import wandb
+from lightning import Callback, Trainer, seed_everything
+from lightning.pytorch.callbacks import LearningRateMonitor
+from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
+from lightning.pytorch.utilities import rank_zero_only
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from oneview.config import Config
+from oneview.datamodules.base import DataModule
+from oneview.errors import InputError
+from oneview.files import write_json
+from oneview.lightning_modules.base import PaperModule
+from oneview.papers import PAPERS
+from oneview.runs.callbacks import Pictures, progress_callback
+from oneview.runs.checkpoints import AtomicCheckpointIO, Checkpoints, find_checkpoint, load_run
+from oneview.runs.folder import check_unused, create_run_folder, next_numbered_folder, write_config
+from oneview.runs.tracking import start_wandb
+from oneview.terminal import print_table, say
+
+
+class Result(NamedTuple):
+    folder: Path
+    scores: dict[str, float]
+
+
+def train(config: Config) -> Result:
+    """Train an experiment in a new run folder, and score its best checkpoint."""
+    if _is_first_rank():
+        check_unused(config)
+    paper = PAPERS[config.paper]
+    # Whatever can be wrong with the settings, data or weights is found before there is a folder to leave behind.
+    trainer, data = _build_trainer(config), paper.datamodule(config.data, config.seed)
+    seed_everything(config.seed, verbose=False)
+    module = paper.module(config.model, config.data)
+    data.device_batch_size(trainer)
+    data.prepare_data()
+    module.load_initial_weights()
+    torch.manual_seed(config.seed + getattr(rank_zero_only, "rank", 0))  # ranks sample different anchors and points
+
+    folder = create_run_folder(config) if _is_first_rank() else Path()  # the other ranks write nothing
+    checkpoints = Checkpoints(folder, config, module.main_score)
+    with _recording(config, folder, module, data, [checkpoints]) as (trainer, run):
+        trainer.fit(module, datamodule=data)
+        if data.has_validation and checkpoints.validated_step < trainer.global_step:
+            trainer.validate(module, datamodule=data, verbose=False)
+        best = trainer.strategy.broadcast(checkpoints.best.absolute())
+        module.load_state_dict(torch.load(best, map_location="cpu", weights_only=True)["state_dict"])
+        return _score(trainer, module, data, folder, run)
+
+
+def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
+    """Score a run folder or checkpoint, in a new folder under the run's `evals/`. The run itself stays as it is."""
+    checkpoint = find_checkpoint(run.expanduser())
+    module, config = load_run(checkpoint, overrides)
+    data = PAPERS[config.paper].datamodule(config.data, config.seed)
+    _build_trainer(config)
+    data.prepare_data()
+    folder = Path()
+    if _is_first_rank():
+        if any(override.startswith("run.dir=") for override in overrides):
+            check_unused(config)
+            folder = create_run_folder(config)
+        else:
+            home = checkpoint.parent.parent if checkpoint.parent.name == "checkpoints" else checkpoint.parent
+            write_config(folder := next_numbered_folder(home / "evals"), config)
+    with _recording(config, folder, module, data, []) as (trainer, tracked):
+        return _score(trainer, module, data, folder, tracked)
+
+
+def _is_first_rank() -> bool:
+    return getattr(rank_zero_only, "rank", 0) == 0
+
+
+def _build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Sequence[Callback] = ()) -> Trainer:
+    settings = asdict(config.trainer)
+    if settings["accelerator"] == "auto":  # Lightning would pick Apple's GPU, which the kernels do not run on
+        settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    if settings.pop("fast_dev_run"):  # Lightning's own switch would also turn off the logs and checkpoints
+        settings |= {"max_steps": 1, "limit_val_batches": 1, "limit_test_batches": 1, "log_every_n_steps": 1}
+    batches, interval = settings["max_steps"] * settings["accumulate_grad_batches"], settings["val_check_interval"]
+    settings["val_check_interval"] = min(
+        batches, max(int(interval * batches) if isinstance(interval, float) else interval, 1)
+    )
+    settings["enable_progress_bar"] &= _is_first_rank()
+    try:
+        return Trainer(
+            **settings,
+            max_epochs=1,
+            logger=list(loggers) or False,
+            callbacks=list(callbacks),
+            plugins=AtomicCheckpointIO(),
+            enable_checkpointing=False,
+            enable_model_summary=False,
+            num_sanity_val_steps=0,
+            use_distributed_sampler=False,
+        )
+    except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"Lightning refuses these trainer.* settings: {error}") from None
+
+
+@contextmanager
+def _recording(
+    config: Config, folder: Path, module: PaperModule, data: DataModule, callbacks: list[Callback]
+) -> Iterator[tuple[Trainer, wandb.Run | None]]:
+    """A Trainer that records into `folder` and W&B."""
+    run, loggers = None, list[Logger]()
+    if _is_first_rank():
+        say(f"Writing to {folder}")
+        run = start_wandb(config, folder, "train" if callbacks else "eval")
+        loggers.append(CSVLogger(folder, name="", version=""))
+        callbacks = [*callbacks, LearningRateMonitor(), Pictures(folder, config.run.pictures_every_steps, data, run)]
+        if run:
+            run.define_metric("*", step_metric="trainer/global_step")
+            loggers.append(WandbLogger(experiment=run, save_dir=folder))
+        if config.trainer.enable_progress_bar:
+            callbacks.append(progress_callback(module.main_score))
+    failed = True
+    try:
+        yield _build_trainer(config, loggers, callbacks), run
+        failed = False
+    finally:
+        if run:
+            run.finish(exit_code=int(failed))
+
+
+def _score(trainer: Trainer, module: PaperModule, data: DataModule, folder: Path, run: wandb.Run | None) -> Result:
+    logged = trainer.test(module, datamodule=data, verbose=False)[0]
+    scores = {name.removeprefix("test/"): value for name, value in logged.items()}
+    provenance = data.provenance(scores)
+    scores |= provenance.facts
+    if trainer.is_global_zero:
+        write_json(folder / "scores.json", scores, indent=2)
+        if run:
+            run.summary.update(scores | {"scored_on": provenance.description})
+        say(f"\nScores on {provenance.description}")
+        for table in module.tabulate(scores):
+            print_table(table)
+        say(f"\nScores: {folder / 'scores.json'}\nPictures and meshes: {folder / 'media/final'}")
+    return Result(folder, scores)

@@ -1,0 +1,53 @@
+"""Starts the W&B run: online for those who have logged in, and otherwise offline, without ever prompting."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import wandb
+
+from oneview.config import Config, plain
+from oneview.errors import InputError
+from oneview.terminal import say
+
+_CONNECT_SECONDS = 20
+
+
+def start_wandb(config: Config, folder: Path, job_type: str) -> wandb.Run | None:
+    mode = os.environ.get("WANDB_MODE", "auto") if config.wandb.mode == "auto" else config.wandb.mode
+    if mode == "disabled":
+        say("W&B: disabled.")
+        return None
+    os.environ.setdefault("WANDB_SILENT", "true")
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")  # an offline run sends nothing at all
+    reason = "as asked"
+    if mode not in ("offline", "dryrun"):
+        try:
+            if wandb.login(prompt=False, verify=False):
+                run = _init(config, folder, job_type, "online")
+                say(f"W&B: online at {run.url}")
+                return run
+            reason = "as you have not run `wandb login`"
+        except (wandb.Error, OSError) as error:
+            wandb.teardown()
+            reason = f"as connecting failed ({str(error).splitlines()[0]})"
+        if mode == "online":
+            raise InputError(f"W&B cannot go online, {reason}. Put that right, or set wandb.mode=offline.")
+    run = _init(config, folder, job_type, "offline")
+    say(f"W&B: offline, {reason}. To upload later: wandb sync {Path(run.dir).parent}")
+    return run
+
+
+def _init(config: Config, folder: Path, job_type: str, mode: Any) -> wandb.Run:
+    return wandb.init(
+        project=config.wandb.project,
+        entity=config.wandb.entity,
+        name=config.wandb.name or f"{config.name}-{folder.name}",
+        group=config.wandb.group,
+        tags=config.wandb.tags,
+        job_type=job_type,
+        config=plain(config),
+        dir=folder,
+        mode=mode,
+        settings=wandb.Settings(init_timeout=_CONNECT_SECONDS, console="off"),
+    )
