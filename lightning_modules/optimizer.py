@@ -19,8 +19,6 @@ class OptimizerConfig:
     lr: Annotated[float, AtLeast(0)] = 0.02
     momentum: Annotated[float, Between(0, 0.999)] = 0.9
     weight_decay: Annotated[float, AtLeast(0)] = 1e-4
-    # Factors on the rate, by the first parts of a parameter's name: {detector.backbone.body: 0.5}.
-    lr_scales: dict[str, float] = field(default_factory=dict)
     warmup: Annotated[float, Between(0, 1)] = 0.0
     warmup_from: Annotated[float, Between(0, 1)] = 0.1
     drops: Annotated[list[float], Between(0, 1)] = field(default_factory=list)  # each divides the rate by 10
@@ -35,18 +33,13 @@ def rate_factor(config: OptimizerConfig, step: int, steps: int) -> float:
 
 
 def build_optimizer(model: nn.Module, config: OptimizerConfig, steps: int) -> OptimizerLRSchedulerConfig:
-    by_scale: dict[float, list[nn.Parameter]] = {1.0: []}
-    for name, parameter in model.named_parameters():
-        if parameter.requires_grad:
-            scale = math.prod(factor for start, factor in config.lr_scales.items() if name.startswith(start))
-            by_scale.setdefault(scale, []).append(parameter)
-    groups = [{"params": parameters, "lr": config.lr * scale} for scale, parameters in by_scale.items()]
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer: torch.optim.Optimizer
     if config.name == "sgd":
-        optimizer = torch.optim.SGD(groups, momentum=config.momentum, weight_decay=config.weight_decay)
+        optimizer = torch.optim.SGD(parameters, config.lr, momentum=config.momentum, weight_decay=config.weight_decay)
     else:
         optimizer = torch.optim.AdamW(
-            groups, betas=(config.momentum, 0.99), weight_decay=config.weight_decay, fused=True
+            parameters, config.lr, betas=(config.momentum, 0.99), weight_decay=config.weight_decay, fused=True
         )
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate_factor(config, step, steps))
     return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

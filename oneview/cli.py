@@ -119,7 +119,8 @@ def _quiet_libraries() -> None:
         "does not have many workers",
         "exists and is not empty",  # the run folder, which we have just made
         "sync_dist=True",  # the scores gather themselves
-        "no `val_dataloader`",
+        "across ranks is zero",  # there is no validation data
+        "smaller than the logging interval",
         "LeafSpec",
     ):
         warnings.filterwarnings("ignore", f".*{message}")

@@ -1,7 +1,9 @@
 """The Pix3D DataModule."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -125,8 +127,12 @@ class Pix3DDataModule(DataModule):
 
     def preview_batch(self) -> list[Scene]:
         dataset = self.parts["val" if self.has_validation else "test"].dataset
-        count = min(_PREVIEWS, len(dataset))
-        return [dataset[number * len(dataset) // count] for number in range(count)]
+        by_class = defaultdict(list)
+        for number, record in enumerate(dataset.records):
+            if record.objects:
+                by_class[record.objects[0].category].append(number)
+        in_turns = [number for turn in zip_longest(*by_class.values()) for number in turn if number is not None]
+        return [dataset[number] for number in in_turns[:_PREVIEWS]]
 
     def summary(self) -> Table:
         rows = []

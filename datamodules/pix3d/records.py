@@ -94,7 +94,7 @@ def _naming(place: str) -> Iterator[None]:
 
 
 def _add(records: dict[Path, Record], new: Record) -> None:
-    earlier = records.get(new.image, None)
+    earlier = records.get(new.image)
     if earlier and earlier.objects:
         if earlier.size != new.size or not np.allclose(earlier.camera, new.camera):
             raise ValueError(f"{new.image.name} already has another size or camera")

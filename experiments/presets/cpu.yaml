@@ -26,4 +26,4 @@ meshrcnn:
     mesh: {channels: 32, points: 2000, regions_per_image: 0.5}
     optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05, warmup: 0.03, drops: [], decay: 0.6}
   trainer:
-    max_steps: 3000
+    max_steps: 2500

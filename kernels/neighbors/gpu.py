@@ -1,5 +1,7 @@
 """Nearest neighbours in Triton: each program holds a block of queries and streams every target past them."""
 
+from collections.abc import Sequence
+
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -15,6 +17,7 @@ def nearest_kernel(
     targets: tl.tensor,
     query_lengths: tl.tensor,
     target_lengths: tl.tensor,
+    distances: tl.tensor,
     nearest: tl.tensor,
     query_capacity: int,
     target_capacity: int,
@@ -47,21 +50,22 @@ def nearest_kernel(
         best_start = tl.where(distance < best, start, best_start)
         best = tl.minimum(distance, best)
         start += TARGETS
-    tied = best == tl.min(best, 1)[:, None]
-    index = tl.min(tl.where(tied, best_start + columns[None, :], count), 1)
+    least = tl.min(best, 1)
+    index = tl.min(tl.where(best == least[:, None], best_start + columns[None, :], count), 1)
+    tl.store(distances + cloud * query_capacity + rows, least, valid & (count > 0))
     tl.store(nearest + cloud * query_capacity + rows, index, valid & (count > 0))
 
 
 def search(
-    x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor, manhattan: bool, x_to_y: Tensor, y_to_x: Tensor
+    x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor, manhattan: bool, results: Sequence[Tensor]
 ) -> None:
     """As `cpu.search`."""
-    for queries, targets, lengths, nearest in (
-        (x, y, (x_lengths, y_lengths), x_to_y),
-        (y, x, (y_lengths, x_lengths), y_to_x),
+    for queries, targets, *rest in (
+        (x, y, x_lengths, y_lengths, *results[:2]),
+        (y, x, y_lengths, x_lengths, *results[2:]),
     ):
-        if nearest.numel():
+        if rest[-1].numel():
             programs = len(x) * triton.cdiv(queries.shape[1], BLOCKS["QUERIES"])
             nearest_kernel[(programs,)](
-                queries, targets, *lengths, nearest, queries.shape[1], targets.shape[1], manhattan, **BLOCKS, **OPTIONS
+                queries, targets, *rest, queries.shape[1], targets.shape[1], manhattan, **BLOCKS, **OPTIONS
             )

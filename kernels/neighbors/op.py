@@ -1,6 +1,6 @@
-"""`nearest_neighbors`: a kernel finds the indices, and PyTorch measures the distances and their gradients."""
+"""`nearest_neighbors`: a kernel finds the indices and distances, and PyTorch computes the gradients from them."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import torch
 from torch import Tensor
@@ -52,9 +52,9 @@ def find_neighbors(
     dtype = working_dtype(x, y)
     x, x_lengths = _clear_padding(x.to(dtype), x_lengths)
     y, y_lengths = _clear_padding(y.to(dtype), y_lengths)
-    x_to_y, y_to_x = nearest_indices(x.detach(), y.detach(), x_lengths, y_lengths, metric == "manhattan", both_ways)
-    directions = [(x, y, x_to_y), (y, x, y_to_x)][: 1 + both_ways]
-    return [Neighbors(_distance(a - take(b, index), metric) * (index >= 0), index) for a, b, index in directions]
+    results = nearest_points(x, y, x_lengths, y_lengths, metric == "manhattan", both_ways)
+    found = [Neighbors(*results[:2]), Neighbors(*results[2:])][: 1 + both_ways]
+    return [Neighbors(_root(side.distance), side.index) for side in found] if metric == "euclidean" else found
 
 
 def take(values: Tensor, index: Tensor) -> Tensor:
@@ -73,11 +73,9 @@ def _clear_padding(points: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tens
     return points.where(valid[..., None], 0), lengths
 
 
-def _distance(offsets: Tensor, metric: Metric) -> Tensor:
-    if metric == "euclidean":
-        return torch.linalg.vector_norm(offsets, dim=-1)  # unlike a square root, it has a gradient at zero
-    x, y, z = (offsets.abs() if metric == "manhattan" else offsets * offsets).unbind(-1)
-    return x + y + z  # several times faster on a CPU than a sum over so short an axis
+def _root(squares: Tensor) -> Tensor:
+    """A square root whose gradient at zero is zero, not infinite."""
+    return squares.where(squares > 0, 1).sqrt() * (squares > 0)
 
 
 def _check_values(name: str, points: Tensor, lengths: Tensor) -> None:
@@ -94,15 +92,17 @@ def _check_values(name: str, points: Tensor, lengths: Tensor) -> None:
         )
 
 
-def _unfilled(x: Tensor, y: Tensor, both_ways: bool) -> tuple[Tensor, Tensor]:
-    shapes = x.shape[:2], (len(y), y.shape[1] if both_ways else 0)
-    return x.new_full(shapes[0], -1, dtype=torch.int64), x.new_full(shapes[1], -1, dtype=torch.int64)
+def _unfilled(x: Tensor, y: Tensor, both_ways: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    forward, backward = x.new_zeros(x.shape[:2]), x.new_zeros(len(y), y.shape[1] if both_ways else 0)
+    indices = [torch.full_like(distance, -1, dtype=torch.int64) for distance in (forward, backward)]
+    return forward, indices[0], backward, indices[1]
 
 
-@torch.library.custom_op("oneview::nearest_indices", mutates_args=(), device_types=("cpu", "cuda"))
-def nearest_indices(
+@torch.library.custom_op("oneview::nearest_points", mutates_args=(), device_types=("cpu", "cuda"))
+def nearest_points(
     x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor, manhattan: bool, both_ways: bool
-) -> tuple[Tensor, Tensor]:
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Distance and index from x to y, then from y to x."""
     _check_values("x", x, x_lengths)
     _check_values("y", y, y_lengths)
     results = _unfilled(x, y, both_ways)
@@ -113,10 +113,30 @@ def nearest_indices(
         from oneview.kernels.neighbors import gpu  # Triton is installed on Linux only
 
         with torch.cuda.device(x.device):
-            gpu.search(x, y, x_lengths, y_lengths, manhattan, *results)
+            gpu.search(x, y, x_lengths, y_lengths, manhattan, results)
     else:
-        cpu.search(x, y, x_lengths, y_lengths, manhattan, *results)
+        cpu.search(x, y, x_lengths, y_lengths, manhattan, results)
     return results
 
 
-nearest_indices.register_fake(lambda x, y, x_lengths, y_lengths, manhattan, both_ways: _unfilled(x, y, both_ways))
+def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
+    ctx.save_for_backward(*inputs[:2], output[1], output[3])
+    ctx.manhattan = inputs[4]
+
+
+def _backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+    clouds, indices = ctx.saved_tensors[:2], ctx.saved_tensors[2:]
+    gradients = [torch.zeros_like(cloud) for cloud in clouds]
+    for own, other in ((0, 1), (1, 0)):
+        index = indices[own]
+        if index.numel() and clouds[other].numel():
+            offsets, weights = clouds[own] - take(clouds[other], index), upstream[2 * own].where(index >= 0, 0)
+            pull = offsets.sign() * weights[..., None] if ctx.manhattan else offsets * (2 * weights)[..., None]
+            gradients[own] = gradients[own] + pull
+            if ctx.needs_input_grad[other]:
+                gradients[other] = gradients[other].scatter_add(1, index.clamp(min=0)[..., None].expand_as(pull), -pull)
+    return *gradients, None, None, None, None
+
+
+nearest_points.register_fake(lambda x, y, x_lengths, y_lengths, manhattan, both_ways: _unfilled(x, y, both_ways))
+nearest_points.register_autograd(_backward, setup_context=_remember)

@@ -28,14 +28,14 @@ def _divide(a: tl.tensor, b: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _corner(points: tl.tensor, point_count: int, corner: tl.tensor, valid: tl.tensor) -> tuple:
+def _corner(points: tl.tensor, point_count: int, corner: tl.tensor, valid: tl.tensor) -> tl.tuple:
     vertex = points + tl.load(corner, valid, 0)
     row = vertex + point_count
     return tl.load(vertex, valid, 0.0), tl.load(row, valid, 0.0), tl.load(row + point_count, valid, 0.0)
 
 
 @triton.jit
-def _pixel_range(a: tuple, b: tuple, c: tuple, near: tl.tensor, size: int, AXIS: tl.constexpr) -> tuple:
+def _pixel_range(a: tl.tuple, b: tl.tuple, c: tl.tuple, near: tl.tensor, size: int, AXIS: tl.constexpr) -> tl.tuple:
     """The first pixel and the pixel count of a triangle's box along one image axis."""
     whole = tl.minimum(tl.minimum(a[2], b[2]), c[2]) >= near
     behind = tl.maximum(tl.maximum(a[2], b[2]), c[2]) < near
@@ -50,7 +50,7 @@ def _pixel_range(a: tuple, b: tuple, c: tuple, near: tl.tensor, size: int, AXIS:
 
 
 @triton.jit
-def _triangle(points: tl.tensor, point_count: int, corners: tl.tensor, valid: tl.tensor) -> tuple:
+def _triangle(points: tl.tensor, point_count: int, corners: tl.tensor, valid: tl.tensor) -> tl.tuple:
     return (
         _corner(points, point_count, corners, valid),
         _corner(points, point_count, corners + 1, valid),
@@ -60,7 +60,7 @@ def _triangle(points: tl.tensor, point_count: int, corners: tl.tensor, valid: tl
 
 @triton.jit
 def _key(
-    a: tuple, b: tuple, c: tuple, face: tl.tensor, column: tl.tensor, row: tl.tensor, near: tl.tensor
+    a: tl.tuple, b: tl.tuple, c: tl.tuple, face: tl.tensor, column: tl.tensor, row: tl.tensor, near: tl.tensor
 ) -> tl.tensor:
     u, v = column.to(near.dtype), row.to(near.dtype)
     ax, bx, cx = a[0] - u * a[2], b[0] - u * b[2], c[0] - u * c[2]

@@ -83,11 +83,19 @@ def bits(_: Any, mask: Any) -> Any:
     return types.intp(mask), emit
 
 
+def _compare(comparison: str) -> Callable[..., Any]:
+    def emit(builder: Any, a: Any, b: Any) -> Any:
+        compare = builder.icmp_signed if isinstance(a.type.element, ir.IntType) else builder.fcmp_ordered
+        return compare(comparison, a, b)
+
+    return emit
+
+
 def _extreme(comparison: str) -> tuple[Any, Any]:
-    """The lane-by-lane and the across-the-lanes form of a floating-point minimum or maximum."""
+    """The lane-by-lane and the across-the-lanes form of a minimum or maximum."""
 
     def pick(builder: Any, a: Any, b: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+        return builder.select(_compare(comparison)(builder, a, b), a, b)
 
     def fold(_: Any, builder: Any, __: Any, values: Any) -> Any:
         vector = values[0]
@@ -114,19 +122,9 @@ def _define(symbol: Callable[..., Any], emit: Callable[..., Any], gives_mask: bo
     overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, Lanes) and a == b else None)
 
 
-def _compare(comparison: str) -> Callable[..., Any]:
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        compare = builder.icmp_signed if isinstance(a.type.element, ir.IntType) else builder.fcmp_ordered
-        return compare(comparison, a, b)
-
-    return emit
-
-
 _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
-_define(operator.and_, ir.IRBuilder.and_)
-_define(operator.or_, ir.IRBuilder.or_)
 _define(operator.lt, _compare("<"), gives_mask=True)
 _define(operator.le, _compare("<="), gives_mask=True)
 _define(operator.eq, _compare("=="), gives_mask=True)

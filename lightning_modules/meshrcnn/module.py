@@ -125,8 +125,8 @@ class MeshRCNN(PaperModule):
         return score_tables(scores, self.classes)
 
     def draw(self, batch: list[Scene]) -> Media:
-        results = [self(scene) for scene in batch]
-        return draw_scenes(*move_data_to_device((batch, results), "cpu"), self.classes)
+        scenes, results = move_data_to_device((batch, [self(scene) for scene in batch]), "cpu")
+        return draw_scenes(scenes, results, self.classes)
 
 
 def _place(meshes: Meshes, frustums: Frustums) -> list[Mesh]:

@@ -21,7 +21,7 @@ _PREDICTED, _CUBIFIED, _TRUE = (90, 190, 255), (255, 190, 90), (200, 200, 200)
 
 def draw_scenes(scenes: Sequence[Scene], results: Sequence[Detections], classes: Sequence[str]) -> Media:
     """Shows each true object's highest-scoring detection. Everything must be on the CPU."""
-    rows, meshes = [], {}
+    rows, meshes = [], dict[str, Mesh]()
     for number, (scene, found) in enumerate(zip(scenes, results, strict=True)):
         shown = [found.objects.tolist().index(own) for own in found.objects.unique().tolist()]
         height, width = scene.image.shape[1:]
@@ -55,7 +55,7 @@ def _annotated(
         panel.paste(_PREDICTED, mask=to_pil_image(mask.byte() * 150))
         box = (found.boxes[row] * photo.width / scene.image.shape[2]).tolist()
         pen.rectangle(box, outline=_PREDICTED, width=2)
-        label = f"{classes[found.labels[row] - 1]} {found.scores[row]:.2f}"
+        label = f"{classes[int(found.labels[row]) - 1]} {found.scores[row]:.2f}"
         pen.text((box[0] + 4, box[1] + 2), label, "white", FONT, stroke_width=2, stroke_fill="black")
     return panel
 

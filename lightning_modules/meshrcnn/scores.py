@@ -11,7 +11,7 @@ from torchmetrics.utilities import dim_zero_cat
 from torchvision.ops import box_iou
 
 from oneview.datamodules.pix3d.dataset import Scene
-from oneview.kernels.neighbors.op import find_neighbors, take
+from oneview.kernels.neighbors.op import MAX_COORDINATE, find_neighbors, take
 from oneview.meshes import Mesh, Meshes, sample_surface
 from oneview.terminal import Table
 
@@ -62,14 +62,15 @@ def compare_shapes(predicted: Sequence[Mesh], true: Sequence[Mesh], seed: int) -
     truth, guess = (sample_surface(Meshes.pack(meshes), _POINTS, generator) for meshes in (true, predicted))
     sides = torch.stack([(mesh.vertices.amax(0) - mesh.vertices.amin(0)).max() for mesh in true])
     scale = _TRUE_SIZE / sides[:, None, None]
-    forward, backward = find_neighbors(guess.points * scale, truth.points * scale, None, None, "squared", True)
+    valid = (guess.valid & ((guess.points * scale).abs().amax((1, 2)) <= MAX_COORDINATE))[:, None]
+    points = (guess.points * scale).where(valid[..., None], 0), truth.points * scale
+    forward, backward = find_neighbors(*points, None, None, "squared", both_ways=True)
     cosines = guess.normals * take(truth.normals, forward.index), truth.normals * take(guess.normals, backward.index)
     normal = (cosines[0].sum(2).abs().mean(1) + cosines[1].sum(2).abs().mean(1)) / 2
     chamfer = forward.distance.mean(1) + backward.distance.mean(1)
     limits = scale.new_tensor(F1_DISTANCES).square()
     precision, recall = (100 * (side.distance[..., None] < limits).float().mean(1) for side in (forward, backward))
     f1 = 2 * precision * recall / (precision + recall + 1e-8)
-    valid = guess.valid[:, None]
     return torch.cat([torch.stack([chamfer, normal], 1).where(valid, torch.nan), f1 * valid], 1)
 
 

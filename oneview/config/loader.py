@@ -51,6 +51,8 @@ def load_settings(schema: type[Settings], overrides: Sequence[str]) -> Settings:
 def _resolve(files: list[DictConfig], overrides: Sequence[str]) -> Config:
     given = [*files, _parse_overrides(overrides)]
     paper = next((str(layer.get("paper")) for layer in reversed(given) if "paper" in layer), "")
+    if not paper:
+        raise InputError("The experiment names no paper. Start it with a line such as `extends: meshrcnn_pix3d`.")
     _require_known("paper", paper, PAPERS)
     layers, preset = [], None
     for layer in given:
@@ -66,13 +68,16 @@ def _resolve(files: list[DictConfig], overrides: Sequence[str]) -> Config:
 
 def _merge(schema: DictConfig, layers: list[DictConfig]) -> Any:
     try:
-        settings = OmegaConf.to_object(OmegaConf.merge(schema, *layers))
+        for layer in layers:
+            for key in layer:  # one at a time, as OmegaConf does not always say which one it refused
+                schema = cast(DictConfig, OmegaConf.merge(schema, OmegaConf.masked_copy(layer, [str(key)])))
+        settings = OmegaConf.to_object(schema)
     except (ConfigKeyError, ConfigAttributeError) as error:
         raise _unknown_key(str(error.full_key), schema) from None
     except MissingMandatoryValue as error:
         raise InputError(f"{error.full_key} has no value. Set it, or start the file with `extends: NAME`.") from None
     except OmegaConfBaseException as error:
-        raise InputError(f"Bad value for {error.full_key or 'a key'}: {str(error).splitlines()[0]}") from None
+        raise InputError(f"Bad value for {error.full_key or key!s}: {str(error).splitlines()[0]}") from None
     check_limits(settings)
     return settings
 

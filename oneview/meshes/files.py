@@ -1,6 +1,8 @@
 """Reading and writing mesh files."""
 
 import io
+import re
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,20 +17,46 @@ from oneview.meshes.batch import Mesh
 def read_mesh(path: Path) -> Mesh:
     """The triangles of a mesh file, in its own frame. Materials, textures and unused vertices are left out."""
     try:
-        # Given bytes and no folder, trimesh cannot follow a reference to another file.
-        content, kind = io.BytesIO(path.read_bytes()), path.suffix[1:].lower()
-        loaded = trimesh.load_mesh(content, kind, process=False, skip_materials=True)
-        used, faces = np.unique(loaded.faces, return_inverse=True)
-        vertices = loaded.vertices[used].astype(np.float32)
+        content, kind = path.read_bytes(), path.suffix[1:].lower()
+        vertices, faces = _parse_obj(content.decode("utf-8-sig", "replace")) if kind == "obj" else _parse(content, kind)
     except FileNotFoundError:
         raise InputError(f"{path} is missing") from None
     except Exception as error:  # trimesh's parsers raise whatever their bad input happens to cause
         raise InputError(f"{path} is not a readable mesh ({error})") from None
-    if faces.size == 0 or vertices.shape[1] != 3:
-        raise InputError(f"{path} holds no 3D triangles")
-    if not np.isfinite(vertices).all():
+    if faces.size == 0:
+        raise InputError(f"{path} holds no triangles")
+    used, faces = np.unique(faces, return_inverse=True)
+    if used[0] < 0 or used[-1] >= len(vertices):
+        raise InputError(f"{path} has faces that refer to vertices that it lacks")
+    if not np.isfinite(vertices[used]).all():
         raise InputError(f"{path} has vertices that are not finite")
-    return Mesh(torch.from_numpy(vertices), torch.from_numpy(faces.reshape(-1, 3)))
+    return Mesh(torch.from_numpy(vertices[used]).float(), torch.from_numpy(faces.reshape(-1, 3)))
+
+
+def _parse(content: bytes, kind: str) -> tuple[np.ndarray, np.ndarray]:
+    # Given bytes and no folder, trimesh cannot follow a reference to another file.
+    loaded = trimesh.load_mesh(io.BytesIO(content), kind, process=False, skip_materials=True)
+    return np.asarray(loaded.vertices), np.asarray(loaded.faces)
+
+
+def _parse_obj(text: str) -> tuple[np.ndarray, np.ndarray]:
+    """trimesh gives wrong triangles, without a word, for relative indices and for a BOM before the first vertex."""
+    vertices: list[tuple[float, float, float]] = []
+    faces: list[tuple[int, int, int]] = []
+    for number, line in enumerate(re.sub(r"\\\r?\n(?=[ \t]*[-+.\d])", " ", text).splitlines(), 1):
+        kind, *values = line.partition("#")[0].split() or [""]
+        if kind not in ("v", "f"):
+            continue
+        try:
+            if kind == "v":
+                vertices.append((float(values[0]), float(values[1]), float(values[2])))
+            else:
+                written = [int(value.partition("/")[0]) for value in values]
+                first, second, third, *rest = (index - 1 if index >= 0 else index + len(vertices) for index in written)
+                faces += [(first, *edge) for edge in pairwise([second, third, *rest])]
+        except (ValueError, IndexError):
+            raise ValueError(f"line {number}: {line[:60]!r}") from None
+    return np.array(vertices, np.float64), np.array(faces, np.int64)
 
 
 def write_mesh(path: Path, mesh: Mesh) -> None:

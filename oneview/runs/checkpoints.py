@@ -19,10 +19,16 @@ from oneview.papers import PAPERS
 FORMAT_VERSION = 1
 
 
-class AtomicCheckpointIO(TorchCheckpointIO):
+class CheckpointWriter(TorchCheckpointIO):
+    """Adds the format version and the settings, and never leaves half a file."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.header = {"format": FORMAT_VERSION, "version": __version__, "config": plain(config)}
+
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         with atomic(Path(path)) as partial, partial.open("wb") as file:
-            torch.save(checkpoint, file)
+            torch.save(checkpoint | {"oneview": self.header}, file)
 
 
 class Checkpoints(Callback):
@@ -31,16 +37,13 @@ class Checkpoints(Callback):
     With no validation data, as in Pix3D, the best weights are the last.
     """
 
-    def __init__(self, folder: Path, config: Config, score: str) -> None:
+    def __init__(self, folder: Path, every_steps: int, score: str) -> None:
         self.last, self.best = folder / "checkpoints/last.ckpt", folder / "checkpoints/best.ckpt"
-        self.config, self.score = config, f"val/{score}"
+        self.every_steps, self.score = every_steps, f"val/{score}"
         self.best_score, self.saved_step, self.validated_step = -math.inf, 0, 0
 
-    def on_save_checkpoint(self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]) -> None:
-        checkpoint["oneview"] = {"format": FORMAT_VERSION, "version": __version__, "config": plain(self.config)}
-
     def on_train_batch_end(self, trainer: Trainer, *_: Any) -> None:
-        if trainer.global_step >= self.saved_step + self.config.run.checkpoint_every_steps:
+        if trainer.global_step >= self.saved_step + self.every_steps:
             self._save_last(trainer)
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:

@@ -21,8 +21,9 @@ from oneview.files import write_json
 from oneview.lightning_modules.base import PaperModule
 from oneview.papers import PAPERS
 from oneview.runs.callbacks import Pictures, progress_callback
-from oneview.runs.checkpoints import AtomicCheckpointIO, Checkpoints, find_checkpoint, load_run
+from oneview.runs.checkpoints import Checkpoints, CheckpointWriter, find_checkpoint, load_run
 from oneview.runs.folder import check_unused, create_run_folder, next_numbered_folder, write_config
+from oneview.runs.memory import keep_freed_memory
 from oneview.runs.tracking import start_wandb
 from oneview.terminal import print_table, say
 
@@ -32,10 +33,11 @@ class Result(NamedTuple):
     scores: dict[str, float]
 
 
-def train(config: Config) -> Result:
+def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
     """Train an experiment in a new run folder, and score its best checkpoint."""
     if _is_first_rank():
         check_unused(config)
+    keep_freed_memory()
     paper = PAPERS[config.paper]
     # Whatever can be wrong with the settings, data or weights is found before there is a folder to leave behind.
     trainer, data = _build_trainer(config), paper.datamodule(config.data, config.seed)
@@ -47,8 +49,8 @@ def train(config: Config) -> Result:
     torch.manual_seed(config.seed + getattr(rank_zero_only, "rank", 0))  # ranks sample different anchors and points
 
     folder = create_run_folder(config) if _is_first_rank() else Path()  # the other ranks write nothing
-    checkpoints = Checkpoints(folder, config, module.main_score)
-    with _recording(config, folder, module, data, [checkpoints]) as (trainer, run):
+    checkpoints = Checkpoints(folder, config.run.checkpoint_every_steps, module.main_score)
+    with _recording(config, folder, module, data, [checkpoints, *callbacks]) as (trainer, run):
         trainer.fit(module, datamodule=data)
         if data.has_validation and checkpoints.validated_step < trainer.global_step:
             trainer.validate(module, datamodule=data, verbose=False)
@@ -97,7 +99,7 @@ def _build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Se
             max_epochs=1,
             logger=list(loggers) or False,
             callbacks=list(callbacks),
-            plugins=AtomicCheckpointIO(),
+            plugins=CheckpointWriter(config),
             enable_checkpointing=False,
             enable_model_summary=False,
             num_sanity_val_steps=0,

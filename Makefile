@@ -1,0 +1,46 @@
+EXP ?= meshrcnn_demo
+ARGS ?=
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+
+# The parity tests and benchmarks use PyTorch3D once `make pytorch3d` has installed it.
+export PYTORCH3D_PYTHON ?= $(abspath $(wildcard .pytorch3d/bin/python))
+
+.PHONY: help install train test lint bench gpu-check pytorch3d
+
+help: ## List the targets
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+install: $(INSTALLED) ## Create .venv from the pinned versions
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("oneview needs Python 3.11 or 3.12: pass PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+train: $(INSTALLED) ## Train and score: make train EXP=meshrcnn_pix3d ARGS="preset=cpu"
+	@$(BIN)/oneview train $(EXP) $(ARGS)
+
+test: $(INSTALLED) ## Run the tests
+	$(BIN)/pytest $(ARGS)
+
+lint: $(INSTALLED) ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+bench: $(INSTALLED) ## Time the kernels beside their peers, on the CPU
+	$(BIN)/python -m benchmarks.cpu $(ARGS)
+
+# It installs nothing, as GPU nodes often have no network: it uses .venv if that exists, and otherwise $(PYTHON).
+gpu-check: ## Test and time the Triton kernels and some training steps on a GPU
+	$(if $(wildcard $(INSTALLED)),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu_check $(ARGS)
+
+pytorch3d: .pytorch3d/bin/python ## Install conda-forge's PyTorch3D beside .venv, as a peer (needs micromamba)
+
+.pytorch3d/bin/python:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.pytorch3d --override-channels --channel conda-forge 'pytorch3d=0.7.4=cpu*'

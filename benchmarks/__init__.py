@@ -1,0 +1,1 @@
+"""Timings of oneview beside its peers."""

@@ -1,0 +1,86 @@
+import os
+
+import pytest
+import torch
+
+# Triton reads this when a kernel is defined, so it must be set before the kernels are imported.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
+
+TINY_MODEL = [
+    "preset=cpu",
+    "data.batch_size=2",
+    "data.short_side=64",
+    "data.long_side=96",
+    "model.detector.weights=random",
+    "model.detector.channels=16",
+    "model.detector.hidden=32",
+    "model.detector.smallest_anchor=24",
+    "model.voxel.size=8",
+    "model.voxel.channels=16",
+    "model.mesh.channels=8",
+    "model.mesh.points=200",
+    "trainer.devices=1",
+]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sandbox(tmp_path_factory):
+    """Keeps the tests out of the user's cache and W&B account."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        for name in ("ONEVIEW_CACHE", "NETRC", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR"):
+            patch.setenv(name, str(home / name.lower()))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(params=["numba", "triton"])
+def device(request, monkeypatch):
+    """Where to put tensors so that the public ops run this backend. Without a GPU, Triton is interpreted."""
+    if request.param == "numba":
+        return "cpu"
+    pytest.importorskip("triton")
+    if torch.cuda.is_available():
+        return "cuda"
+    from oneview.kernels import neighbors, raster
+    from oneview.kernels.neighbors.gpu import search
+    from oneview.kernels.raster.gpu import draw
+
+    monkeypatch.setattr(neighbors.cpu, "search", search)
+    monkeypatch.setattr(raster.cpu, "draw", draw)
+    return "cpu"
+
+
+@pytest.fixture(scope="session")
+def furniture(tmp_path_factory):
+    """A small generated dataset. Tests that change it work on a copy."""
+    from oneview.datamodules.furniture.generate import FurnitureConfig, generate_furniture
+
+    root = tmp_path_factory.mktemp("furniture")
+    generate_furniture(root, FurnitureConfig(train_shapes=7, val_shapes=2, test_shapes=7, views=1, side=96))
+    return root
+
+
+@pytest.fixture(scope="session")
+def tiny(furniture):
+    """Overrides that make `meshrcnn_pix3d` take a fraction of a second a step."""
+    return [*TINY_MODEL, f"data.root={furniture}", "data.split=generated"]
+
+
+@pytest.fixture
+def box_mesh():
+    from oneview.datamodules.furniture.parts import Assembly
+
+    def make(x, y, z):
+        piece = Assembly()
+        piece.box(x, y, z)
+        return piece.parts[0]
+
+    return make

@@ -1,0 +1,139 @@
+import pytest
+import torch
+from torch.testing import assert_close
+from torchvision.models.detection import maskrcnn_resnet50_fpn
+from torchvision.ops import FrozenBatchNorm2d, roi_align
+
+from oneview.config import load_config
+from oneview.datamodules.base import Draw
+from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
+from oneview.errors import InputError
+from oneview.lightning_modules.meshrcnn import pretrained
+from oneview.lightning_modules.meshrcnn.config import DetectorConfig, MaskConfig
+from oneview.lightning_modules.meshrcnn.detector import BandedMatcher, Detector, Regions
+from oneview.lightning_modules.meshrcnn.losses import mesh_losses
+from oneview.lightning_modules.meshrcnn.module import MeshRCNN
+from oneview.lightning_modules.optimizer import build_optimizer, rate_factor
+from oneview.meshes import Mesh, Meshes, sample_surface
+
+
+@pytest.fixture
+def build(tiny):
+    def build(*overrides):
+        config = load_config("meshrcnn_pix3d", [*tiny, *overrides])
+        dataset = Pix3DDataModule(config.data).parts["train"].dataset
+        return MeshRCNN(config.model, config.data), [dataset[Draw(number, 0)] for number in (0, 5)]
+
+    return build
+
+
+def without_objects(scene):
+    return scene._replace(boxes=scene.boxes[:0], labels=scene.labels[:0], masks=scene.masks[:0], bodies=[])
+
+
+def test_the_papers_bands():
+    iou, ignored, background = torch.tensor([[0.1, 0.2, 0.49, 0.5, 0.69, 0.7, 0.0], [0, 0, 0, 0, 0, 0, 0.15]]), -2, -1
+    anchors = BandedMatcher(0.2, 0.5, 0.7, keep_best=True)(iou)
+    assert anchors.tolist() == [ignored, background, background, ignored, ignored, 0, 1]
+    assert BandedMatcher(0.2, 0.5, 0.5, False)(iou).tolist() == [ignored, background, background, 0, 0, 0, ignored]
+
+
+def test_the_papers_schedule():
+    config = load_config("meshrcnn_pix3d").model.optimizer
+    rates = [config.lr * rate_factor(config, step, 11_000) for step in (0, 500, 1000, 7999, 8000, 9999, 10_000)]
+    assert rates == pytest.approx([0.002, 0.011, 0.02, 0.02, 0.002, 0.002, 0.0002])
+
+
+def test_coco_weights_give_torchvisions_features():
+    source, detector = (
+        maskrcnn_resnet50_fpn(weights=None, weights_backbone=None),
+        Detector(DetectorConfig(), MaskConfig(), 9),
+    )
+    for name, layer in list(source.named_modules()):
+        if isinstance(layer, torch.nn.BatchNorm2d):  # as in the released model, with variances that eps would swamp
+            frozen = FrozenBatchNorm2d(layer.num_features, eps=0)
+            frozen.running_var.uniform_(1e-6, 1e-4)
+            frozen.weight.copy_(frozen.running_var.sqrt() * 0.7)
+            source.set_submodule(name, frozen)
+    pretrained.copy_mask_rcnn(source, detector)
+    image = torch.randint(256, (3, 64, 96), dtype=torch.uint8)
+    expected = source.backbone(source.transform.normalize(image / 255)[None])
+    assert_close(list(detector([image]).pyramid.values()), list(expected.values()), atol=1e-3, rtol=1e-3)
+    for name in ("rpn.head.cls_logits.weight", "roi_heads.box_head.fc7.bias", "roi_heads.mask_head.3.0.weight"):
+        assert detector.get_parameter(name).equal(source.get_parameter(name))
+    with pytest.raises(InputError, match=r"fit only the paper's detector.*weights=imagenet"):
+        pretrained.copy_mask_rcnn(source, Detector(DetectorConfig(hidden=8), MaskConfig(), 9))
+
+
+def test_missing_weights_say_how_to_get_them(monkeypatch):
+    def offline(*_, **__):
+        raise OSError("no network")
+
+    monkeypatch.setattr(pretrained, "maskrcnn_resnet50_fpn", offline)
+    monkeypatch.setattr("timm.create_model", offline)
+    detector = Detector(DetectorConfig(backbone="resnet18", hidden=8), MaskConfig(), 1)
+    for weights, message in (("coco", r"Save https://.*\.pth as"), ("imagenet", "hf download timm/resnet50")):
+        with pytest.raises(InputError, match=message):
+            pretrained.load_pretrained(detector, DetectorConfig(weights=weights))
+
+
+def test_pooling_keeps_the_regions_order_and_level(build):
+    detector = build()[0].detector
+    features = detector(list(torch.randint(256, (2, 3, 500, 600), dtype=torch.uint8)))
+    boxes = torch.tensor([[5.0, 9, 80, 70], [100, 50, 590, 499], [-9, 0, 300, 260], [550, 460, 640, 540]])
+    images = torch.tensor([1, 0, 1, 0])
+    pooled = detector.pool(features, Regions(boxes, images, images, images), 7)
+    for row, level in enumerate((3, 5, 4, 3)):
+        roi = torch.cat([images[row, None], boxes[row]])[None]
+        assert_close(
+            pooled[row], roi_align(features.pyramid[str(level)], roi, 7, 2**-level, 2)[0], atol=1e-4, rtol=1e-4
+        )
+
+
+def test_one_bad_region_does_not_cancel_the_others(box_mesh):
+    cube, far = box_mesh(*[(-0.5, 0.5)] * 3), box_mesh(*[(-0.5, 6)] * 3)
+    empty, broken = Mesh(cube.vertices[:0], cube.faces[:0]), Mesh(cube.vertices * torch.nan, cube.faces)
+    predicted = Meshes.pack([cube, cube, empty, broken])
+    predicted.vertices.requires_grad_()
+    terms = mesh_losses([predicted] * 2, sample_surface(Meshes.pack([cube, far, cube, cube]), 3000), 5.0)
+    assert terms["edge"].item() == pytest.approx(2 * (12 * 1 + 6 * 2) / 18) and 0 < terms["chamfer"] < 0.01
+    sum(terms.values()).backward()
+    assert predicted.vertices.grad[:8].abs().min() > 0 and not predicted.vertices.grad[8:].any()
+
+
+@pytest.mark.parametrize("case", ["ordinary", "one empty image", "no objects", "empty meshes", "bfloat16", "no stages"])
+def test_every_parameter_gets_a_finite_gradient(build, case):
+    changes = {"empty meshes": ["model.voxel.threshold=1"], "no stages": ["model.mesh.stages=0"]}
+    module, scenes = build(*changes.get(case, []))
+    for number in range({"one empty image": 1, "no objects": 2}.get(case, 0)):
+        scenes[number] = without_objects(scenes[number])
+    with torch.autocast("cpu", torch.bfloat16, enabled=case == "bfloat16"):
+        loss = sum(module.losses(scenes).values())
+    loss.backward()
+    assert loss.isfinite() and all(p.grad.isfinite().all() for p in module.parameters() if p.requires_grad)
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=case == "bfloat16"):
+        module.eval().validation_step(scenes, 0)
+        assert module.draw(scenes).pictures["scenes"].height > 512
+
+
+def test_a_loss_that_is_not_finite_is_named(build):
+    with pytest.raises(InputError, match="not finite: voxel"):
+        build()[0].log_losses({"mask": torch.tensor(1.0), "voxel": torch.tensor(torch.nan)}, 1)
+
+
+def test_it_can_memorise_two_scenes(build):
+    module, scenes = build(
+        *["model.voxel.size=16", "model.voxel.channels=48", "model.detector.channels=32", "model.mesh.stages=1"],
+        *["model.detector.frozen_norm=true", "model.detector.frozen_stages=5", "model.optimizer.lr=0.003"],
+    )
+    setup = build_optimizer(module, module.config.optimizer, 150)
+    for _ in range(150):
+        setup["optimizer"].zero_grad()
+        sum(module.losses(scenes).values()).backward()
+        setup["optimizer"].step()
+        setup["lr_scheduler"]["scheduler"].step()
+    with torch.no_grad():
+        module.eval().validation_step(scenes, 0)
+    scores = module.scores.compute()
+    assert scores["ap_box"] == 100 and scores["ap_mask"] == 100 and scores["f1_0.5"] > 50
+    assert scores["chamfer"] < scores["chamfer_cubified"]

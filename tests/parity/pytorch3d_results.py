@@ -1,0 +1,44 @@
+"""Runs in PyTorch3D's own environment: reads the inputs that the parity tests saved, and saves its answers."""
+
+import sys
+
+import torch
+from pytorch3d.loss import chamfer_distance, mesh_edge_loss
+from pytorch3d.ops import GraphConv, cubify, vert_align
+from pytorch3d.renderer import MeshRasterizer, RasterizationSettings
+from pytorch3d.structures import Meshes
+from pytorch3d.utils import cameras_from_opencv_projection
+
+given, results = torch.load(sys.argv[1]), {}
+
+results["chamfer"] = []
+for options in given["chamfer_options"]:
+    inputs = [given[name].clone().requires_grad_() for name in ("x", "y", "x_normals", "y_normals")]
+    losses = chamfer_distance(*inputs[:2], x_normals=inputs[2], y_normals=inputs[3], **options)
+    upstream = given["upstream"] if losses[0].ndim else 1
+    results["chamfer"].append((losses, torch.autograd.grad((sum(losses) * upstream).sum(), inputs)))
+
+vertices, size = given["vertices"].clone().requires_grad_(), given["size"]
+intrinsics = given["intrinsics"].clone()
+intrinsics[:2, 2] += 0.5  # its pixel centres lie at half-integers
+cameras = cameras_from_opencv_projection(torch.eye(3)[None], torch.zeros(1, 3), intrinsics[None], torch.tensor([size]))
+settings = RasterizationSettings(image_size=size, perspective_correct=True)
+seen = MeshRasterizer(cameras, settings)(Meshes([vertices], [given["faces"]]))
+depth, barycentrics = seen.zbuf[..., 0].clamp(min=0), seen.bary_coords[..., 0, :].clamp(min=0)
+gradient = torch.autograd.grad([depth, barycentrics], vertices, given["pixel_weights"])
+results["raster"] = seen.pix_to_face[..., 0], depth, barycentrics, gradient
+
+cubes = cubify(given["grids"].float(), 0.5, align="topleft")
+results["cubify"] = [own[faces] for own, faces in zip(cubes.verts_list(), cubes.faces_list())]  # noqa: B905
+
+meshes = Meshes(*(list(part) for part in zip(*given["meshes"])))  # noqa: B905
+layer, features = GraphConv(5, 4), given["features"].clone().requires_grad_()
+layer.load_state_dict({k.replace("own", "w0").replace("neighbor", "w1"): v for k, v in given["layer"].items()})
+mixed = layer(features, meshes.edges_packed())
+results["graph_conv"] = mixed, torch.autograd.grad(mixed, features, given["vertex_weights"])
+results["edge_loss"] = mesh_edge_loss(meshes)
+results["align"] = {
+    padding: vert_align(given["maps"], meshes, return_packed=True, padding_mode=padding, align_corners=True)
+    for padding in ("border", "zeros")
+}
+torch.save(results, sys.argv[2])

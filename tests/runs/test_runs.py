@@ -1,0 +1,118 @@
+import csv
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from oneview.config import load_config
+from oneview.errors import InputError
+from oneview.experiments import experiments
+from oneview.runs import evaluate, load_run, train
+
+QUIET = ["wandb.mode=disabled", "trainer.enable_progress_bar=false"]
+TINY_GENERATED = [f"data.generate.{key}" for key in ("train_shapes=2", "val_shapes=1", "test_shapes=1", "side=64")]
+
+
+@pytest.fixture(scope="module")
+def run(tiny, tmp_path_factory):
+    settings = ["trainer.max_steps=5", "trainer.val_check_interval=2", "trainer.log_every_n_steps=1"]
+    settings += [
+        "run.pictures_every_steps=4",
+        f"run.dir={tmp_path_factory.mktemp('run')}",
+        "model.detector.detections=3",
+    ]
+    return train(load_config("meshrcnn_pix3d", [*tiny, *QUIET, *settings]))
+
+
+def command(*arguments):
+    done = subprocess.run([sys.executable, "-m", "oneview", *arguments], capture_output=True, text=True, timeout=400)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+@pytest.mark.parametrize("name", experiments())
+def test_every_shipped_experiment_takes_a_step(name, furniture, tmp_path):
+    root = shutil.copytree(furniture, tmp_path / "data")
+    for path in list(root.glob("pix3d_generated_t*.json")):
+        shutil.copy(path, root / path.name.replace("generated", "s1"))
+    # The networks keep their shipped sizes.
+    settings = ["trainer.fast_dev_run=true", "trainer.devices=1", "model.detector.weights=random", "data.batch_size=1"]
+    settings += ["model.detector.frozen_norm=false", "model.detector.detections=1", "data.short_side=64"]
+    settings += ["data.workers=0", f"data.root={root}", f"run.dir={tmp_path / 'run'}", *QUIET]
+    result = train(load_config(name, settings + TINY_GENERATED * name.endswith("_demo")))
+    assert result.scores["images"] == 1 and result.scores["paper_split"] == 0
+    assert torch.load(result.folder / "checkpoints/last.ckpt", weights_only=True)["global_step"] == 1
+
+
+def test_the_run_folder(run):
+    scores = json.loads((run.folder / "scores.json").read_text())
+    assert scores == run.scores and {"ap_box", "ap_mask", "ap_mesh", "ap_mesh_bed", "f1_0.3"} <= set(scores)
+    assert all(isinstance(value, int | float) for value in scores.values())
+    with (run.folder / "metrics.csv").open() as file:
+        history = list(csv.DictReader(file))
+    assert [int(row["step"]) for row in history if row["train/chamfer"]] == [0, 1, 2, 3, 4]
+    assert len([row for row in history if row["val/ap_mesh"]]) == 3  # after steps 2, 4 and the last
+    for name in ("media/step_000004/scenes.png", "media/final/scenes.png", "media/final/true_0.glb"):
+        assert (run.folder / name).stat().st_size > 0
+
+
+def test_the_stored_config_reruns_to_the_same_weights(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    again = train(load_config(str(run.folder / "config.yaml")))
+    assert again.folder.as_posix() == "runs/meshrcnn_pix3d/0001"
+    assert_close(load_run(again.folder)[0].state_dict(), load_run(run.folder)[0].state_dict(), atol=0, rtol=0)
+
+
+def test_eval_repeats_the_scores_and_leaves_the_runs_own(run):
+    assert evaluate(run.folder).scores == run.scores
+    other = evaluate(run.folder / "checkpoints/last.ckpt", ["data.split=all", "trainer.limit_test_batches=2"])
+    assert other.folder.parent == run.folder / "evals" and other.scores["images"] == 2
+    assert json.loads((run.folder / "scores.json").read_text()) == run.scores
+
+
+def test_a_run_is_never_overwritten(run):
+    with pytest.raises(InputError, match="never overwritten"):
+        train(load_config(str(run.folder / "config.yaml"), [f"run.dir={run.folder}"]))
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("data.root=/no/such/folder", "Pix3D is not in"),
+        ("trainer.accumulate_grad_batches=3", "global batch"),
+        ("trainer.strategy=fast", "Lightning refuses"),
+        ("model.voxel.size=9", "must be even"),
+    ],
+)
+def test_a_refused_run_leaves_no_folder(tiny, tmp_path, override, message):
+    with pytest.raises(InputError, match=message):
+        train(load_config("meshrcnn_pix3d", [*tiny, *QUIET, override, f"run.dir={tmp_path / 'run'}"]))
+    assert not (tmp_path / "run").exists()
+
+
+def test_bad_checkpoints(run, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "sprung"),)
+
+    torch.save({"oneview": Trap()}, tmp_path / "trap.ckpt")
+    torch.save({"oneview": {"format": 99, "version": "9.0"}, "state_dict": {}}, tmp_path / "new.ckpt")
+    for name, message in (("trap.ckpt", "not a oneview checkpoint"), ("new.ckpt", "newer oneview 9.0"), ("", "has no")):
+        with pytest.raises(InputError, match=message):
+            load_run(tmp_path / name)
+    assert not (tmp_path / "sprung").exists()
+    with pytest.raises(InputError, match="do not fit"):
+        load_run(run.folder, ["model.mesh.channels=5"])
+
+
+def test_two_processes_train_and_score_each_image_once(tiny, tmp_path):
+    settings = [*tiny, *QUIET, "trainer.max_steps=2", "trainer.accelerator=cpu", "model.detector.detections=3"]
+    command("train", "meshrcnn_pix3d", *settings, "trainer.devices=2", f"run.dir={tmp_path}")
+    scores = json.loads((tmp_path / "scores.json").read_text())
+    assert scores["images"] == 7
+    assert evaluate(tmp_path, ["trainer.devices=1"]).scores == pytest.approx(scores, rel=1e-2)

@@ -1,0 +1,74 @@
+from pathlib import Path
+
+import pytest
+
+from oneview.config import as_yaml, load_config, override_config, plain
+from oneview.errors import InputError
+from oneview.experiments import experiments
+
+
+def test_overrides_beat_the_preset_which_beats_the_experiment():
+    config = load_config("meshrcnn_pix3d", ["trainer.max_steps=7", "preset=cpu", "model.optimizer.lr=1e-4", "seed=3"])
+    assert (config.trainer.max_steps, config.model.optimizer.lr, config.seed) == (7, 1e-4, 3)
+    assert (config.model.detector.backbone, config.model.optimizer.drops, config.data.split) == ("resnet18", [], "s1")
+
+
+def test_naming_an_experiments_own_preset_changes_nothing():
+    assert load_config("meshrcnn_demo", ["preset=cpu"]) == load_config("meshrcnn_demo")
+
+
+@pytest.mark.parametrize("name", experiments())
+def test_resolved_settings_give_themselves_back(name, tmp_path):
+    config = load_config(name, ["preset=cpu", "model.mask.regions_per_image=null", "wandb.name=modèle 1e3", "seed=4"])
+    (tmp_path / "config.yaml").write_text(as_yaml(config), encoding="utf-8")
+    assert load_config(str(tmp_path / "config.yaml")) == config == override_config(plain(config))
+
+
+def test_a_users_file_extends_a_shipped_experiment(tmp_path):
+    text = "extends: meshrcnn_demo\r\n\r\ndata:\r\n  root: ~/données\r\nmodel: {optimizer: {lr: 3e-4}}\r\n"
+    (tmp_path / "mine.yaml").write_text(text, encoding="utf-8-sig")
+    config = load_config(str(tmp_path / "mine.yaml"))
+    assert (config.name, config.model.optimizer.lr, config.data.split) == ("mine", 3e-4, "generated")
+    assert config.data.root == (Path.home() / "données").resolve()
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("trainer.max_step=3", "Unknown key trainer.max_step. Did you mean trainer.max_steps?"),
+        ("model.lr=0.1", "Did you mean model.optimizer.lr?"),
+        ("sed=1", "Did you mean seed?"),
+        ("data.generate.view=2", "Did you mean data.generate.views?"),
+        ("preset=cpus", "Did you mean cpu?"),
+        ("preset=null", "built on preset=cpu"),
+        ("seed=one", "Bad value for seed"),
+        ("data=3", "data"),
+        ("model.detector.backbone=vgg", "resnet18"),
+        ("data.batch_size=0", "data.batch_size must be at least 1, got 0"),
+        ("model.optimizer.lr=.nan", "model.optimizer.lr must be at least 0"),
+        ("model.optimizer.drops=[8000]", "model.optimizer.drops must be from 0 to 1"),
+        ("seed", "written key=value"),
+        ("wandb.tags=[a", "Could not read the value"),
+    ],
+)
+def test_bad_overrides(override, message):
+    with pytest.raises(InputError, match=message):
+        load_config("meshrcnn_demo", [override])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("paper: [", "not valid YAML"),
+        ("- a", "not a list"),
+        ("seed: 1", "extends"),
+        ("paper: meshrcnn", "trainer.max_steps has no value"),
+        ("extends: mine.yaml", "extends itself"),
+        ("extends: meshrcnn_dem", "Did you mean meshrcnn_demo?"),
+        ("extends: meshrcnn_demo\nseed: 1\nseed: 2", "duplicate key"),
+    ],
+)
+def test_bad_files(tmp_path, text, message):
+    (tmp_path / "mine.yaml").write_text(text)
+    with pytest.raises(InputError, match=message):
+        load_config(str(tmp_path / "mine.yaml"))
