@@ -1,5 +1,6 @@
 """What every DataModule shares: a global batch, a reproducible stream of samples, and unpadded evaluation."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count, islice
@@ -7,7 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from lightning import LightningDataModule, Trainer
+from lightning import LightningDataModule
 from omegaconf import MISSING
 from torch.utils.data import DataLoader, Dataset, Sampler
 
@@ -21,7 +22,20 @@ class DataConfig:
     root: Path = MISSING
     # Samples in one optimiser step, over all devices and accumulated batches.
     batch_size: Annotated[int, AtLeast(1)] = 16
+    # The most that a device takes at once. Gradients are accumulated to make up the rest.
+    device_batch_size: Annotated[int | None, AtLeast(1)] = None
     workers: Annotated[int, AtLeast(0)] = 4  # loader processes for each device
+
+    def accumulated_batches(self, ranks: int, at_least: int) -> int:
+        """How many batches on each rank make one optimiser step."""
+        if self.batch_size % (ranks * at_least):
+            raise InputError(
+                f"data.batch_size={self.batch_size} is the global batch, so it must be a multiple of "
+                f"{ranks} devices x trainer.accumulate_grad_batches={at_least}. Change one of them."
+            )
+        share = self.batch_size // ranks
+        fewest = max(at_least, math.ceil(share / (self.device_batch_size or share)))
+        return next(batches for batches in range(fewest, share + 1) if share % batches == 0)
 
 
 @dataclass
@@ -85,21 +99,12 @@ class DataModule(LightningDataModule):
     def provenance(self, scores: dict[str, float]) -> Provenance:
         raise NotImplementedError
 
-    def device_batch_size(self, trainer: Trainer) -> int:
-        ranks, accumulated = trainer.num_devices * trainer.num_nodes, trainer.accumulate_grad_batches
-        batch_size, remainder = divmod(self.config.batch_size, ranks * accumulated)
-        if remainder:
-            raise InputError(
-                f"data.batch_size={self.config.batch_size} is the global batch, so it must be a multiple of "
-                f"{ranks} devices x trainer.accumulate_grad_batches={accumulated}. Change one of them."
-            )
-        return batch_size
-
     def training_loader(self, dataset: Dataset, size: int, collate: Any) -> DataLoader:
         """Batches of `dataset`, which has `size` samples and is indexed by `Draw`s."""
         if self.trainer is None:
             return self._loader(dataset, TrainingStream(size, size, self.seed, 0, 1), self.config.batch_size, collate)
-        batch_size, steps, ranks = self.device_batch_size(self.trainer), self.trainer.max_steps, self.trainer.world_size
+        steps, ranks = self.trainer.max_steps, self.trainer.world_size
+        batch_size = max(self.config.batch_size // (ranks * self.trainer.accumulate_grad_batches), 1)
         length = (steps * self.config.batch_size if steps > 0 else size) // ranks
         stream = TrainingStream(size, length, self.seed, self.trainer.global_rank, ranks)
         return self._loader(dataset, stream, batch_size, collate)

@@ -4,6 +4,7 @@ data:
   root: data/pix3d
   split: s1
   batch_size: 16
+  device_batch_size: 2  # as on the paper's eight GPUs; fewer devices accumulate gradients
 model:
   optimizer:
     name: sgd

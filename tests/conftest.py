@@ -64,7 +64,7 @@ def furniture(tmp_path_factory):
     from oneview.datamodules.furniture.generate import FurnitureConfig, generate_furniture
 
     root = tmp_path_factory.mktemp("furniture")
-    generate_furniture(root, FurnitureConfig(train_shapes=7, val_shapes=2, test_shapes=7, views=1, side=96))
+    generate_furniture(root, FurnitureConfig(train_shapes=7, val_shapes=1, test_shapes=7, views=1, side=96))
     return root
 
 

@@ -2,6 +2,7 @@
 meshrcnn:
   data:
     batch_size: 8
+    device_batch_size: 8
     workers: 0
     short_side: 128
     long_side: 192

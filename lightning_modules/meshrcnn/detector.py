@@ -55,6 +55,13 @@ class BandedMatcher(Matcher):
         return matches.masked_fill(far, self.BETWEEN_THRESHOLDS)
 
 
+class _ProposalHead(RPNHead):
+    def forward(self, pyramid: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+        """torchvision decodes boxes in the deltas' precision, and bfloat16 has steps of 4 pixels at 800."""
+        logits, deltas = super().forward(pyramid)
+        return [level.float() for level in logits], [level.float() for level in deltas]
+
+
 class _ProposalNetwork(RegionProposalNetwork):
     def compute_loss(
         self, objectness: Tensor, deltas: Tensor, labels: list[Tensor], targets: list[Tensor]
@@ -62,8 +69,8 @@ class _ProposalNetwork(RegionProposalNetwork):
         """Divides by the anchors that were asked for. torchvision divides by those it found, which can be fewer."""
         positive, negative = (torch.cat(masks).bool() for masks in self.fg_bg_sampler(labels))
         sampled, count = positive | negative, self.fg_bg_sampler.batch_size_per_image * len(labels)
-        logits, truth = objectness.flatten()[sampled].float(), torch.cat(labels)[sampled]
-        box_loss = F.smooth_l1_loss(deltas[positive].float(), torch.cat(targets)[positive], beta=1 / 9, reduction="sum")
+        logits, truth = objectness.flatten()[sampled], torch.cat(labels)[sampled]
+        box_loss = F.smooth_l1_loss(deltas[positive], torch.cat(targets)[positive], beta=1 / 9, reduction="sum")
         return F.binary_cross_entropy_with_logits(logits, truth, reduction="sum") / count, box_loss / count
 
 
@@ -77,7 +84,7 @@ class Detector(nn.Module):
         sizes = [(config.smallest_anchor << level,) for level in range(len(levels) + 1)]
         self.rpn = _ProposalNetwork(
             AnchorGenerator(sizes, [(0.5, 1.0, 2.0)] * len(sizes)),
-            RPNHead(config.channels, num_anchors=3),
+            _ProposalHead(config.channels, num_anchors=3),
             fg_iou_thresh=0.7,
             bg_iou_thresh=0.5,
             batch_size_per_image=config.anchors_per_image,
@@ -118,12 +125,13 @@ class Detector(nn.Module):
         mean, std = 255 * batch.new_tensor([_IMAGENET_MEAN, _IMAGENET_STD])[..., None, None]
         for slot, image in zip(batch, images, strict=True):
             slot[:, : image.shape[1], : image.shape[2]] = (image - mean) / std
-        return Features(ImageList(batch, sizes), self.backbone(batch))
+        pyramid = {name: level.float() for name, level in self.backbone(batch).items()}  # anchors take its precision
+        return Features(ImageList(batch, sizes), pyramid)
 
     def pool(self, features: Features, regions: Regions, size: int) -> Tensor:
         """(R, C, size, size) features of the regions, in their order."""
         sizes = features.images.image_sizes
-        # A pooler remembers the strides that it guessed from its first images, so give it exact, padded sizes.
+        # The pooler guesses each level's stride from the image sizes, and only the padded ones give it exactly.
         padded = [tuple(features.images.tensors.shape[2:])] * len(sizes)
         boxes = [regions.boxes[regions.images == image] for image in range(len(sizes))]
         pooled = MultiScaleRoIAlign(self.pooled_levels, size, sampling_ratio=2)(features.pyramid, boxes, padded)
@@ -136,7 +144,7 @@ class Detector(nn.Module):
         """
         targets = [{"boxes": scene.boxes, "labels": scene.labels} for scene in scenes]
         proposals, proposal_losses = self.rpn(features.images, features.pyramid, targets)
-        boxes, objects, labels, deltas = self.roi_heads.select_training_samples([b.float() for b in proposals], targets)
+        boxes, objects, labels, deltas = self.roi_heads.select_training_samples(proposals, targets)
         regions = Regions(torch.cat(boxes), _image_numbers(boxes), torch.cat(labels), torch.cat(objects))
         pooled = self.pool(features, regions, BOX_POOL)
         logits, predicted = self._classify(pooled)
@@ -155,7 +163,7 @@ class Detector(nn.Module):
 
     def detect(self, features: Features) -> list[tuple[Tensor, Tensor, Tensor]]:
         """Each image's boxes, scores and labels, by falling score."""
-        proposals = [boxes.float() for boxes in self.rpn(features.images, features.pyramid)[0]]
+        proposals = self.rpn(features.images, features.pyramid)[0]
         images = _image_numbers(proposals)
         pooled = self.pool(features, Regions(torch.cat(proposals), images, images, images), BOX_POOL)
         found = self.roi_heads.postprocess_detections(*self._classify(pooled), proposals, features.images.image_sizes)

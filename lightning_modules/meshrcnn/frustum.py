@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 _MOST_LOG_EXTENT = math.log(62.5)
-_NEAREST_SHARE = 0.01  # of an object's depth; no prediction comes closer to the camera
+_DEPTH_RATIO = 100  # no prediction is this many times nearer or farther than its object's centre
 
 
 class Frustums(NamedTuple):
@@ -39,7 +39,7 @@ class Frustums(NamedTuple):
     def to_camera(self, points: Tensor) -> Tensor:
         rays = (points - self.offset) / self.scale
         # Refinement can push a vertex past the frustum's vanishing point, from where it would wrap behind the camera.
-        least = _NEAREST_SHARE * (-self.offset / self.scale)[..., 2:]
+        least = (-self.offset / self.scale)[..., 2:] / _DEPTH_RATIO
         depth = 1 / rays[..., 2:].clamp(min=least)
         return torch.cat([rays[..., :2] * depth, depth], -1)
 
@@ -53,5 +53,5 @@ def encode_extent(depth_ranges: Tensor, boxes: Tensor, focal_lengths: Tensor) ->
 def decode_extent(log_extents: Tensor, boxes: Tensor, focal_lengths: Tensor, centres: Tensor) -> Tensor:
     """The reverse: depth ranges (R, 2) around the depths `centres` (R,), always in front of the camera."""
     extents = log_extents.clamp(-2 * _MOST_LOG_EXTENT, _MOST_LOG_EXTENT).exp() * (boxes[:, 3] - boxes[:, 1])
-    half = (extents / (2 * focal_lengths)).clamp(1e-5, 1 - _NEAREST_SHARE)
+    half = (extents / (2 * focal_lengths)).clamp(1e-5, 1 - 1 / _DEPTH_RATIO)
     return centres[:, None] * torch.stack([1 - half, 1 + half], 1)

@@ -40,10 +40,10 @@ def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
     keep_freed_memory()
     paper = PAPERS[config.paper]
     # Whatever can be wrong with the settings, data or weights is found before there is a folder to leave behind.
-    trainer, data = _build_trainer(config), paper.datamodule(config.data, config.seed)
+    _build_trainer(config)
+    data = paper.datamodule(config.data, config.seed)
     seed_everything(config.seed, verbose=False)
     module = paper.module(config.model, config.data)
-    data.device_batch_size(trainer)
     data.prepare_data()
     module.load_initial_weights()
     torch.manual_seed(config.seed + getattr(rank_zero_only, "rank", 0))  # ranks sample different anchors and points
@@ -88,13 +88,9 @@ def _build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Se
         settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
     if settings.pop("fast_dev_run"):  # Lightning's own switch would also turn off the logs and checkpoints
         settings |= {"max_steps": 1, "limit_val_batches": 1, "limit_test_batches": 1, "log_every_n_steps": 1}
-    batches, interval = settings["max_steps"] * settings["accumulate_grad_batches"], settings["val_check_interval"]
-    settings["val_check_interval"] = min(
-        batches, max(int(interval * batches) if isinstance(interval, float) else interval, 1)
-    )
     settings["enable_progress_bar"] &= _is_first_rank()
     try:
-        return Trainer(
+        trainer = Trainer(
             **settings,
             max_epochs=1,
             logger=list(loggers) or False,
@@ -107,6 +103,14 @@ def _build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Se
         )
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"Lightning refuses these trainer.* settings: {error}") from None
+    ranks = trainer.num_devices * trainer.num_nodes
+    trainer.accumulate_grad_batches = config.data.accumulated_batches(ranks, config.trainer.accumulate_grad_batches)
+    # Lightning refuses an interval that is longer than the run or rounds to nothing.
+    batches, interval = trainer.max_steps * trainer.accumulate_grad_batches, config.trainer.val_check_interval
+    trainer.val_check_interval = min(
+        max(int(interval * batches) if isinstance(interval, float) else interval, 1), batches
+    )
+    return trainer
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def test_chairs_vary_in_their_number_of_holes():
 
 def test_no_shape_is_in_two_parts(furniture):
     shapes = [path.read_bytes() for path in furniture.glob("model/*/*/model.obj")]
-    assert len(set(shapes)) == len(shapes) == 16
+    assert len(set(shapes)) == len(shapes) == 15
 
 
 def test_entries_follow_pix3ds_own_projection(furniture):

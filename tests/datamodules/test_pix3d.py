@@ -74,7 +74,7 @@ def test_unusable_records_are_named_and_counted(root, capsys):
     (root / "flat.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
     edit(root, 3, model="flat.obj", rot_mat=np.eye(3).tolist())
     for _ in ("checked", "cached"):
-        facts = datamodule(root).provenance({"images": 14}).facts
+        facts = datamodule(root).provenance({"images": 13}).facts
         assert facts == {"paper_split": 0, "skipped_train": 4, "skipped_test": 2}
         printed = capsys.readouterr().out
         assert all(text in printed for text in ("is 5 x 5", "is behind the", "reaches behind the", "no depth extent"))

@@ -137,3 +137,11 @@ def test_it_can_memorise_two_scenes(build):
     scores = module.scores.compute()
     assert scores["ap_box"] == 100 and scores["ap_mask"] == 100 and scores["f1_0.5"] > 50
     assert scores["chamfer"] < scores["chamfer_cubified"]
+
+
+def test_boxes_keep_full_precision_under_autocast(build):
+    detector = build()[0].detector.eval()
+    with torch.autocast("cpu", torch.bfloat16):
+        features = detector([torch.randint(256, (3, 64, 640), dtype=torch.uint8)])
+        proposals = detector.rpn(features.images, features.pyramid)[0][0]
+    assert proposals.dtype == torch.float32 and not proposals.bfloat16().float().equal(proposals)

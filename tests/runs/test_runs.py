@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import torch
+from lightning import Callback
 from torch.testing import assert_close
 
 from oneview.config import load_config
@@ -108,6 +109,20 @@ def test_bad_checkpoints(run, tmp_path):
     assert not (tmp_path / "sprung").exists()
     with pytest.raises(InputError, match="do not fit"):
         load_run(run.folder, ["model.mesh.channels=5"])
+
+
+def test_accumulation_sees_the_same_samples_in_each_step(tiny, tmp_path):
+    class Record(Callback):
+        def on_train_batch_start(self, trainer, module, batch, index):
+            seen[-1].extend((trainer.global_step, scene.number) for scene in batch)
+
+    seen = []
+    for size in (2, 1):
+        seen.append([])
+        settings = ["trainer.max_steps=3", "trainer.limit_val_batches=0", "trainer.limit_test_batches=1"]
+        settings += [f"data.device_batch_size={size}", f"run.dir={tmp_path / str(size)}"]
+        train(load_config("meshrcnn_pix3d", [*tiny, *QUIET, *settings]), [Record()])
+    assert seen[0] == seen[1] and [step for step, _ in seen[0]] == [0, 0, 1, 1, 2, 2]
 
 
 def test_two_processes_train_and_score_each_image_once(tiny, tmp_path):
