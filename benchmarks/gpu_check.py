@@ -29,7 +29,7 @@ Row = tuple[str, str]
 def tests(device: str) -> Iterator[Row]:
     choice = "triton or backends" if device == "cuda" else "triton and hand_worked"
     arguments = ["-m", "pytest", "-q", "tests/kernels", "-k", f"({choice}) and not sm_80"]
-    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=SECONDS["tests"] - 20)
     if done.returncode:
         raise SystemExit(done.stdout + done.stderr)
     yield "Triton kernels against their twins", done.stdout.splitlines()[-1]
@@ -54,9 +54,10 @@ def kernels(device: str) -> Iterator[Row]:
 
 
 def training(device: str) -> Iterator[Row]:
-    """The paper's model from random weights, on generated scenes, with one of eight GPUs' share of the batch."""
+    """The papers' models from random weights. Mesh R-CNN gets generated scenes, and one of eight GPUs' batches."""
     from lightning import Callback
 
+    from benchmarks.steps import unsup3d_step
     from oneview.config import load_config
     from oneview.runs import train
 
@@ -83,6 +84,7 @@ def training(device: str) -> Iterator[Row]:
         yield f"meshrcnn_pix3d, {_STEPS} steps of 2 images, {precision}", f"{1000 * step:.0f} ms a step{memory}"
         if device == "cuda":
             torch.cuda.reset_peak_memory_stats()
+    yield from unsup3d_step(device, 64 if device == "cuda" else 2)
 
 
 def run_part(part: str, device: str) -> Iterator[Row]:

@@ -1,12 +1,12 @@
 """The inputs that are timed, and our side of each comparison."""
 
-import math
-
 import torch
 from torch import Tensor
 
-from oneview.cameras import centred_intrinsics, rotation
+from oneview.cameras import rotation
+from oneview.datamodules.photos.camera import photo_intrinsics
 from oneview.kernels import chamfer_distance, rasterize
+from oneview.meshes.batch import grid_faces
 
 
 def clouds(batch: int, count: int, on_surface: bool = False) -> tuple[Tensor, Tensor]:
@@ -22,15 +22,13 @@ def clouds(batch: int, count: int, on_surface: bool = False) -> tuple[Tensor, Te
 def grids(batch: int, side: int) -> tuple[Tensor, Tensor, Tensor]:
     """Vertices, faces and intrinsics of bumpy, turned depth maps with a vertex a pixel, as Unsup3D draws them."""
     generator = torch.Generator().manual_seed(0)
-    intrinsics = centred_intrinsics((side - 1) / 2 / math.tan(math.radians(5)), (side, side))
+    intrinsics = photo_intrinsics(side)
     pixels = torch.cartesian_prod(torch.ones(1), torch.arange(float(side)), torch.arange(float(side))).flip(1)
     bumps = torch.nn.functional.interpolate(torch.rand(batch, 1, 6, 6, generator=generator), side, mode="bicubic")
     points = pixels @ intrinsics.inverse().T * (0.97 + 0.06 * bumps.view(batch, -1, 1))
     angles, pivot = (torch.rand(batch, 2, generator=generator) * 40 - 20).tolist(), torch.tensor([0, 0, 1])
     turns = torch.stack([rotation("x", pitch) @ rotation("y", yaw) for pitch, yaw in angles])
-    ids = torch.arange(side * side).view(side, side)
-    a, b, c, d = ids[:-1, :-1], ids[:-1, 1:], ids[1:, :-1], ids[1:, 1:]
-    return (points - pivot) @ turns.mT + pivot, torch.stack([a, c, b, b, c, d], -1).view(-1, 3), intrinsics
+    return (points - pivot) @ turns.mT + pivot, grid_faces(side, side), intrinsics
 
 
 def chamfer_with_gradients(x: Tensor, y: Tensor) -> Tensor:

@@ -1,8 +1,9 @@
 """What every DataModule shares: a global batch, a reproducible stream of samples, and unpadded evaluation."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sized
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -15,6 +16,8 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 from oneview.errors import InputError
 from oneview.limits import AtLeast
 from oneview.terminal import Table
+
+_MOST_PROBLEMS_SHOWN = 20
 
 
 @dataclass
@@ -82,11 +85,36 @@ class DataModule(LightningDataModule):
     def __init__(self, config: DataConfig, seed: int) -> None:
         super().__init__()
         self.config, self.seed = config, seed
-        self.allow_zero_length_dataloader_with_multiple_devices = True
+
+    @cached_property
+    def parts(self) -> Mapping[str, Sized]:
+        """The "train", "test" and perhaps "val" datasets, with every file checked."""
+        raise NotImplementedError
+
+    def loader(self, part: str) -> DataLoader:
+        raise NotImplementedError
+
+    def prepare_data(self) -> None:
+        _ = self.parts
+
+    def check_ranks(self, ranks: int) -> None:
+        """Lightning skips scoring on a rank with no samples, and the others would wait for it for ever."""
+        for name, part in self.parts.items():
+            if name != "train" and len(part) < ranks:
+                raise InputError(f"The {name} part has {len(part)} samples for {ranks} devices. Lower trainer.devices.")
 
     @property
     def has_validation(self) -> bool:
-        raise NotImplementedError
+        return "val" in self.parts
+
+    def train_dataloader(self) -> DataLoader:
+        return self.loader("train")
+
+    def val_dataloader(self) -> DataLoader | list[DataLoader]:
+        return self.loader("val") if self.has_validation else []
+
+    def test_dataloader(self) -> DataLoader:
+        return self.loader("test")
 
     def preview_batch(self) -> Any:
         """A few fixed samples, for pictures."""
@@ -99,8 +127,9 @@ class DataModule(LightningDataModule):
     def provenance(self, scores: dict[str, float]) -> Provenance:
         raise NotImplementedError
 
-    def training_loader(self, dataset: Dataset, size: int, collate: Any) -> DataLoader:
-        """Batches of `dataset`, which has `size` samples and is indexed by `Draw`s."""
+    def training_loader(self, dataset: Any, collate: Any) -> DataLoader:
+        """Batches of `dataset`, which is indexed by `Draw`s."""
+        size = len(dataset)
         if self.trainer is None:
             return self._loader(dataset, TrainingStream(size, size, self.seed, 0, 1), self.config.batch_size, collate)
         steps, ranks = self.trainer.max_steps, self.trainer.world_size
@@ -109,13 +138,21 @@ class DataModule(LightningDataModule):
         stream = TrainingStream(size, length, self.seed, self.trainer.global_rank, ranks)
         return self._loader(dataset, stream, batch_size, collate)
 
-    def scoring_loader(self, dataset: Dataset, size: int, batch_size: int, collate: Any) -> DataLoader:
+    def scoring_loader(self, dataset: Any, batch_size: int, collate: Any) -> DataLoader:
         """Each sample goes to exactly one rank. PyTorch's distributed sampler would repeat some to even them out."""
         rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-        return self._loader(dataset, range(rank, size, ranks), batch_size, collate)
+        return self._loader(dataset, range(rank, len(dataset), ranks), batch_size, collate)
 
     def _loader(self, dataset: Dataset, order: Any, batch_size: int, collate: Any) -> DataLoader:
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         return DataLoader(
             dataset, batch_size, sampler=order, num_workers=self.config.workers, collate_fn=collate, pin_memory=on_gpu
         )
+
+
+def listing(messages: list[str]) -> str:
+    """Indented lines to end a message with."""
+    lines = list(dict.fromkeys(messages))
+    if len(lines) > _MOST_PROBLEMS_SHOWN:
+        lines[_MOST_PROBLEMS_SHOWN:] = [f"and {len(lines) - _MOST_PROBLEMS_SHOWN} more"]
+    return "".join(f"\n  {line}" for line in lines)

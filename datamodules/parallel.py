@@ -1,6 +1,6 @@
 """Preparing data on every core."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
 
@@ -14,14 +14,19 @@ Result = TypeVar("Result")
 _CHUNK = 16
 
 
-def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
+def parallel_stream(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> Iterator[Result]:
     """`map` over worker processes, with a progress bar. A handful of items is not worth the processes."""
     if len(items) <= 2 * _CHUNK:
-        return [function(item) for item in items]
+        yield from map(function, items)
+        return
     pool = ProcessPoolExecutor(torch.get_num_threads(), initializer=torch.set_num_threads, initargs=(1,))
     try:
         results = pool.map(function, items, chunksize=_CHUNK)  # forks before the bar starts its thread
         with progress_bar() as bar:
-            return list(bar.track(results, len(items), description=description))
+            yield from bar.track(results, len(items), description=description)
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
+    return list(parallel_stream(function, items, description))

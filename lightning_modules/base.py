@@ -4,10 +4,13 @@ from typing import Any, NamedTuple
 
 import torch
 from lightning import LightningModule
+from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from PIL import Image
 from torch import Tensor
+from torchmetrics import Metric
 
 from oneview.errors import InputError
+from oneview.lightning_modules.optimizer import build_optimizer
 from oneview.meshes import Mesh
 from oneview.terminal import Table
 
@@ -17,10 +20,28 @@ class Media(NamedTuple):
     meshes: dict[str, Mesh]  # in the camera frame
 
 
+class PredictOptions(NamedTuple):
+    crop: list[int] | None = None  # in place of the run's own
+    faces: bool = False  # frame each picture on its largest face
+
+
 class PaperModule(LightningModule):
     """Logs its losses as `train/<name>`, and its scores as `val/<name>` and `test/<name>`."""
 
-    main_score: str  # higher is better; it picks best.ckpt
+    config: Any  # has an `optimizer`
+    scores: Metric  # which the validation and test steps update
+    main_score: str | None  # the highest on validation data picks best.ckpt. None keeps the last weights
+
+    def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
+        fused = self.trainer.precision == "32-true"  # under mixed precision, Lightning cannot clip a fused optimiser
+        return build_optimizer(self, self.config.optimizer, int(self.trainer.estimated_stepping_batches), fused)
+
+    def on_validation_epoch_end(self) -> None:
+        stage = "test" if self.trainer.testing else "val"
+        self.log_dict({f"{stage}/{name}": value for name, value in self.scores.compute().items()})
+        self.scores.reset()
+
+    on_test_epoch_end = on_validation_epoch_end
 
     def load_initial_weights(self) -> None:
         """Fetch what training starts from. Reopening a run skips this, so it needs no network."""
@@ -30,7 +51,7 @@ class PaperModule(LightningModule):
 
     def tabulate(self, scores: dict[str, float]) -> list[Table]:
         """The scores, laid out for the terminal."""
-        return [Table(["score", "value"], [[name, f"{value:.4g}"] for name, value in scores.items()])]
+        raise NotImplementedError
 
     def log_losses(self, terms: dict[str, Tensor], batch_size: int) -> Tensor:
         """Log the weighted terms and return their sum, which must be finite."""

@@ -15,9 +15,10 @@ from oneview.limits import AtLeast, Between
 class OptimizerConfig:
     """Times are shares of `trainer.max_steps`, so a shorter run follows the same curve."""
 
-    name: Literal["sgd", "adamw"] = "sgd"
+    name: Literal["sgd", "adam", "adamw"] = "sgd"
     lr: Annotated[float, AtLeast(0)] = 0.02
     momentum: Annotated[float, Between(0, 0.999)] = 0.9
+    beta2: Annotated[float, Between(0, 0.9999)] = 0.99
     weight_decay: Annotated[float, AtLeast(0)] = 1e-4
     warmup: Annotated[float, Between(0, 1)] = 0.0
     warmup_from: Annotated[float, Between(0, 1)] = 0.1
@@ -32,14 +33,15 @@ def rate_factor(config: OptimizerConfig, step: int, steps: int) -> float:
     return factor * min(1, (steps - step) / math.ceil(config.decay * steps)) if config.decay else factor
 
 
-def build_optimizer(model: nn.Module, config: OptimizerConfig, steps: int) -> OptimizerLRSchedulerConfig:
+def build_optimizer(
+    model: nn.Module, config: OptimizerConfig, steps: int, fused: bool = False
+) -> OptimizerLRSchedulerConfig:
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer: torch.optim.Optimizer
     if config.name == "sgd":
         optimizer = torch.optim.SGD(parameters, config.lr, momentum=config.momentum, weight_decay=config.weight_decay)
     else:
-        optimizer = torch.optim.AdamW(
-            parameters, config.lr, betas=(config.momentum, 0.99), weight_decay=config.weight_decay, fused=True
-        )
+        adam, betas = torch.optim.Adam if config.name == "adam" else torch.optim.AdamW, (config.momentum, config.beta2)
+        optimizer = adam(parameters, config.lr, betas, weight_decay=config.weight_decay, fused=fused or None)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate_factor(config, step, steps))
     return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

@@ -26,8 +26,9 @@ def resize_intrinsics(intrinsics: Tensor, size: tuple[int, int], new_size: tuple
 
 def transform_points(points: Tensor, matrix: Tensor) -> Tensor:
     """Apply affine maps (..., 3, 4) to points (..., N, 3). Written out, as autocast and TF32 would round a matmul."""
-    columns = matrix[..., None, :3, :].unbind(-1)
-    return points[..., :1] * columns[0] + points[..., 1:2] * columns[1] + points[..., 2:] * columns[2] + columns[3]
+    x, y, z = points.unbind(-1)
+    rows = (row.unbind(-2) for row in matrix[..., :3, :, None].unbind(-3))
+    return torch.stack([a * x + b * y + c * z + shift for a, b, c, shift in rows], -1)
 
 
 def rotation(axis: str, degrees: float) -> Tensor:

@@ -3,6 +3,7 @@
 import logging
 import sys
 import warnings
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -20,6 +21,8 @@ data_app = typer.Typer(help="Download, generate and check datasets.", no_args_is
 app.add_typer(data_app, name="data")
 
 Experiment = Annotated[str, typer.Argument(metavar="EXP", help="A name from `oneview list`, or a YAML file.")]
+Run = Annotated[Path, typer.Argument(help="A run folder or a checkpoint.")]
+NewFolder = Annotated[Path, typer.Option(help="A new folder.")]
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as preset=cpu seed=1.")]
 
 
@@ -29,6 +32,8 @@ class Downloadable(StrEnum):
 
 class Generatable(StrEnum):
     FURNITURE = "furniture"
+    MASKS = "masks"
+    CARS = "cars"
 
 
 @app.command("list")
@@ -57,14 +62,50 @@ def train(
 
 
 @app.command("eval")
-def evaluate(
-    run: Annotated[Path, typer.Argument(help="A run folder or a checkpoint.")], overrides: Overrides = None
-) -> None:
+def evaluate(run: Run, overrides: Overrides = None) -> None:
     """Score a trained run again, perhaps on other data."""
     from oneview import runs
 
     _quiet_libraries()
     runs.evaluate(run, overrides or [])
+
+
+@app.command()
+def predict(
+    run: Run,
+    inputs: Annotated[list[Path], typer.Argument(help="Photos, videos and folders of them.")],
+    out: NewFolder,
+    crop: Annotated[
+        str | None, typer.Option(help="A centred square's side, or top,left,height,width. By default, the run's own.")
+    ] = None,
+    faces: Annotated[bool, typer.Option("--faces", help="Frame each picture on its largest face.")] = False,
+    whole: Annotated[bool, typer.Option("--whole", help="Take the largest centred square.")] = False,
+) -> None:
+    """Turn photos and videos into depth, albedo, meshes and animations."""
+    from oneview import runs
+    from oneview.datamodules.photos.cropping import parse_crop
+    from oneview.lightning_modules.base import PredictOptions
+
+    if bool(crop) + faces + whole > 1:
+        raise InputError("Give only one of --crop, --faces and --whole.")
+    runs.predict(
+        run, inputs, out, PredictOptions(parse_crop(crop) if crop else None, faces), ["data.crop=null"] * whole
+    )
+
+
+@app.command("import")
+def import_checkpoint(
+    checkpoint: Annotated[Path, typer.Argument(help="One of the authors' Unsup3D checkpoints.")],
+    out: NewFolder,
+    like: Annotated[
+        str | None, typer.Option(help="The experiment that it was trained as, such as unsup3d_cat.")
+    ] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Make a run folder from a released checkpoint, without running any code in it."""
+    from oneview import runs
+
+    runs.import_checkpoint(checkpoint, out, like, overrides or [])
 
 
 @app.command()
@@ -87,18 +128,22 @@ def download(dataset: Downloadable, out: Path = Path("data/pix3d")) -> None:
 @data_app.command()
 def generate(
     dataset: Generatable,
-    out: Annotated[Path, typer.Option(help="A new folder.")],
-    settings: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[KEY=VALUE]...", help="train_shapes, val_shapes, test_shapes, views, side, seed."),
-    ] = None,
+    out: NewFolder,
+    settings: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="See docs/data.md.")] = None,
 ) -> None:
-    """Draw scenes of random furniture, in Pix3D's layout."""
+    """Draw furniture scenes for Mesh R-CNN, or masks or your own car meshes for Unsup3D."""
     from oneview.config import load_settings
     from oneview.datamodules.furniture.generate import SPLIT, FurnitureConfig, generate_furniture
+    from oneview.datamodules.symmetric.generate import CarsConfig, MasksConfig, generate_cars, generate_masks
 
-    generate_furniture(out.expanduser(), load_settings(FurnitureConfig, settings or []))
-    say(f"Train on it with: oneview train meshrcnn_pix3d preset=cpu data.root={out} data.split={SPLIT}")
+    generators: dict[str, tuple[type, Callable[..., None], str]] = {
+        "furniture": (FurnitureConfig, generate_furniture, f"meshrcnn_pix3d data.split={SPLIT}"),
+        "masks": (MasksConfig, generate_masks, "unsup3d_synface data.crop=null"),
+        "cars": (CarsConfig, generate_cars, "unsup3d_syncar data.layout=synface data.crop=null"),
+    }
+    schema, write, experiment = generators[dataset]
+    write(out.expanduser(), load_settings(schema, settings or []))
+    say(f"Train on it with: oneview train {experiment} preset=cpu data.root={out}")
 
 
 @data_app.command()

@@ -1,9 +1,9 @@
-"""Writing files safely, reading JSON, and the cache folder."""
+"""Finding files, writing them safely, reading JSON, and the cache folder."""
 
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,15 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except ValueError as error:
         raise InputError(f"{path} is not valid JSON ({error}). Repair it or download it again.") from None
+
+
+def find_files(folder: Path, suffixes: Container[str]) -> list[Path]:
+    """The sorted files at any depth with these lower-case suffixes, without hidden ones such as `._photo.jpg`."""
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in names if not name.startswith(".")]
+    return sorted(path for path in found if path.suffix.lower() in suffixes)
 
 
 def digest(*parts: object) -> str:

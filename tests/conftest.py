@@ -64,7 +64,16 @@ def furniture(tmp_path_factory):
     from oneview.datamodules.furniture.generate import FurnitureConfig, generate_furniture
 
     root = tmp_path_factory.mktemp("furniture")
-    generate_furniture(root, FurnitureConfig(train_shapes=7, val_shapes=1, test_shapes=7, views=1, side=96))
+    generate_furniture(root, FurnitureConfig(train_shapes=7, val_shapes=3, test_shapes=7, views=1, side=96))
+    return root
+
+
+@pytest.fixture(scope="session")
+def masks(tmp_path_factory):
+    from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
+
+    root = tmp_path_factory.mktemp("masks")
+    generate_masks(root, MasksConfig(train=4, held_out=3))
     return root
 
 

@@ -54,6 +54,11 @@ def test_generate_then_check(oneview):
     [
         (["train", "meshrcnn_pix3d"], "oneview data download pix3d"),
         (["train", "meshrcnn_pix"], "Did you mean meshrcnn_pix3d?"),
+        (["train", "unsup3d_celeba"], "CelebA is not in"),
+        (["predict", "run", "photo.png", "--out", "a"], "photo.png is not a photo"),
+        (["predict", "run", "photo.png", "--out", "a", "--crop", "1,2"], "--crop must be"),
+        (["import", "gone.pth", "--out", "a"], "There is no file gone.pth"),
+        (["data", "generate", "cars", "--out", "a"], "meshes has no value"),
         (["eval", "nowhere"], "nowhere has no checkpoint"),
         (["data", "generate", "furniture", "--out", "a", "view=1"], "Did you mean views?"),
         (["data", "generate", "furniture", "--out", f"{__file__}/a"], "Not a directory"),

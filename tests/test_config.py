@@ -19,7 +19,7 @@ def test_naming_an_experiments_own_preset_changes_nothing():
 
 @pytest.mark.parametrize("name", experiments())
 def test_resolved_settings_give_themselves_back(name, tmp_path):
-    config = load_config(name, ["preset=cpu", "model.mask.regions_per_image=null", "wandb.name=modèle 1e3", "seed=4"])
+    config = load_config(name, ["preset=cpu", "data.device_batch_size=null", "wandb.name=modèle 1e3", "seed=4"])
     (tmp_path / "config.yaml").write_text(as_yaml(config), encoding="utf-8")
     assert load_config(str(tmp_path / "config.yaml")) == config == override_config(plain(config))
 
@@ -62,7 +62,6 @@ def test_bad_overrides(override, message):
         ("paper: [", "not valid YAML"),
         ("- a", "not a list"),
         ("seed: 1", "extends"),
-        ("paper: meshrcnn", "trainer.max_steps has no value"),
         ("extends: mine.yaml", "extends itself"),
         ("extends: meshrcnn_dem", "Did you mean meshrcnn_demo?"),
         ("extends: meshrcnn_demo\nseed: 1\nseed: 2", "duplicate key"),

@@ -1,26 +1,24 @@
 """Writes generated scenes as Pix3D and Mesh R-CNN store theirs, so that the real loader reads them."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-from filelock import FileLock
 from PIL import Image
 
 from oneview.datamodules.furniture.designs import DESIGNS
 from oneview.datamodules.furniture.parts import Assembly
 from oneview.datamodules.furniture.scene import photograph
+from oneview.datamodules.generated import generate_once
 from oneview.datamodules.parallel import parallel_map
 from oneview.datamodules.pix3d.records import CLASSES, FLIP_CAMERA_AXES, INDEX, SENSOR_WIDTH_MM, split_file
-from oneview.errors import InputError
-from oneview.files import read_json, write_json
+from oneview.files import write_json
 from oneview.limits import AtLeast, Between
 from oneview.meshes.files import write_mesh
 
 SPLIT = "generated"
-_SETTINGS = "generator.json"
 
 
 @dataclass
@@ -35,27 +33,17 @@ class FurnitureConfig:
 
 def generate_furniture(root: Path, config: FurnitureConfig) -> None:
     """Fill `root`, unless it is already complete. No shape is in two parts of the split."""
-    _claim(root, config)
-    if (root / INDEX).exists():
-        return
-    with FileLock(root / ".lock"):  # the ranks of one job all arrive here
-        if (root / INDEX).exists():
-            return
-        index = []
-        for part, count in (("train", config.train_shapes), ("val", config.val_shapes), ("test", config.test_shapes)):
-            shapes = parallel_map(partial(_write_shape, root, config, part), range(count), f"Drawing {part} scenes")
-            if entries := [entry for own in shapes for entry in own]:
-                write_json(split_file(root, SPLIT, part), _as_split_file(entries))
-                index += entries
-        write_json(root / INDEX, index)  # last, as it marks the folder complete
+    generate_once(root, config, partial(_fill, root, config))
 
 
-def _claim(root: Path, config: FurnitureConfig) -> None:
-    settings = root / _SETTINGS
-    if not settings.exists() and not any(root.glob("[!.]*")):
-        write_json(settings, asdict(config))
-    if not settings.exists() or read_json(settings) != asdict(config):
-        raise InputError(f"{root} already holds other files, which generating would overwrite. Choose a new folder.")
+def _fill(root: Path, config: FurnitureConfig) -> None:
+    index = []
+    for part, count in (("train", config.train_shapes), ("val", config.val_shapes), ("test", config.test_shapes)):
+        shapes = parallel_map(partial(_write_shape, root, config, part), range(count), f"Drawing {part} scenes")
+        if entries := [entry for own in shapes for entry in own]:
+            write_json(split_file(root, SPLIT, part), _as_split_file(entries))
+            index += entries
+    write_json(root / INDEX, index)
 
 
 def _write_shape(root: Path, config: FurnitureConfig, part: str, number: int) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 from oneview.cameras import centred_intrinsics, rotation, transform_points
 from oneview.datamodules.furniture.parts import Assembly, around
+from oneview.datamodules.generated import uniform
 from oneview.datamodules.pix3d.records import FLIP_CAMERA_AXES, SENSOR_WIDTH_MM
 from oneview.kernels import rasterize
 from oneview.meshes.batch import Mesh, area_vectors, merge
@@ -54,10 +55,6 @@ def photograph(mesh: Mesh, materials: Tensor, side: int, random: Generator) -> P
     return Photo(image, mask, pose, focal_length_mm, bool(hidden > 0.01))
 
 
-def _uniform(random: Generator, low: float | list[float], high: float | list[float], *shape: int) -> Tensor:
-    return torch.tensor(random.uniform(low, high, shape or None), dtype=torch.float32)
-
-
 def _random_pose(vertices: Tensor, focal_length: float, random: Generator) -> Tensor:
     """A view from the front half, in which the object fills 60% to 95% of the picture. `focal_length` is in widths."""
     azimuth, elevation, roll = random.uniform([-80, 5, -6], [80, 40, 6])
@@ -65,7 +62,7 @@ def _random_pose(vertices: Tensor, focal_length: float, random: Generator) -> Te
     turn *= torch.tensor(FLIP_CAMERA_AXES)
     turned, fill = vertices @ turn.T, random.uniform(0.6, 0.95)
     distance = (turned[:, :2].abs().amax(1) * 2 * focal_length / fill - turned[:, 2]).max()
-    shift = _uniform(random, -0.5, 0.5, 2) * (1.05 - fill) * distance / focal_length  # may just cut the object off
+    shift = uniform(random, -0.5, 0.5, 2) * (1.05 - fill) * distance / focal_length  # may just cut the object off
     return torch.cat([turn, torch.cat([shift, distance[None]])[:, None]], 1)
 
 
@@ -102,15 +99,15 @@ def _random_textures(material: Tensor, positions: Tensor, random: Generator) -> 
     colors = torch.tensor([colorsys.hsv_to_rgb(*color) for color in hsv], dtype=torch.float32)
     if random.random() < 0.4:
         colors[1:3] = colors[0]  # furniture is often of one colour
-    contrast = _uniform(random, -0.35, 0.35, count, 1) * (_uniform(random, 0, 1, count, 1) < 0.7)
-    waves = _uniform(random, -1, 1, count, 6) * _uniform(random, 2, 9, count, 2).square().repeat_interleave(3, 1)
-    own = torch.cat([colors, contrast, _uniform(random, 1, 6, count, 1), waves], 1).index_select(0, material)
+    contrast = uniform(random, -0.35, 0.35, count, 1) * (uniform(random, 0, 1, count, 1) < 0.7)
+    waves = uniform(random, -1, 1, count, 6) * uniform(random, 2, 9, count, 2).square().repeat_interleave(3, 1)
+    own = torch.cat([colors, contrast, uniform(random, 1, 6, count, 1), waves], 1).index_select(0, material)
     first, second = ((own[:, start : start + 3] * positions).sum(1, keepdim=True).sin() for start in (5, 8))
     return own[:, :3] * (1 + own[:, 3:4] * (own[:, 4:5] * first * second).tanh())
 
 
 def _random_light(normals: Tensor, pose: Tensor, random: Generator) -> Tensor:
     """(F, 3) light from the sky and from one tinted lamp somewhere above and around the camera."""
-    direction = F.normalize(_uniform(random, [-1, -1.2, -1], [1, -0.1, -0.2]), dim=0) @ pose[:, :3]
-    lamp = (normals @ direction).clamp(min=0)[:, None] * random.uniform(0.4, 0.8) * _uniform(random, 0.85, 1.1, 3)
+    direction = F.normalize(uniform(random, [-1, -1.2, -1], [1, -0.1, -0.2]), dim=0) @ pose[:, :3]
+    lamp = (normals @ direction).clamp(min=0)[:, None] * random.uniform(0.4, 0.8) * uniform(random, 0.85, 1.1, 3)
     return lamp + random.uniform(0.3, 0.55) * (1 + 0.25 * normals[:, 1:2])

@@ -5,18 +5,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from torch.utils.data import DataLoader
 
-from oneview.datamodules.base import DataConfig, DataModule, Provenance
+from oneview.datamodules.base import DataConfig, DataModule, Provenance, listing
 from oneview.datamodules.furniture.generate import SPLIT as GENERATED_SPLIT
 from oneview.datamodules.furniture.generate import FurnitureConfig, generate_furniture
+from oneview.datamodules.generated import settings_folder
 from oneview.datamodules.pix3d.dataset import Scene, SceneDataset
 from oneview.datamodules.pix3d.records import CLASSES, INDEX, Record, read_index, read_split_file, split_file
 from oneview.datamodules.pix3d.screening import Problem, Severity, screen
 from oneview.errors import InputError
-from oneview.files import digest
 from oneview.limits import Between
 from oneview.terminal import Table, say
 
@@ -24,7 +24,6 @@ from oneview.terminal import Table, say
 PAPER_TEST_SIZES = {"s1": 2530, "s2": 2356}
 _WRONG_MASKS = 2
 _PREVIEWS = 8
-_MOST_PROBLEMS_SHOWN = 20
 
 
 @dataclass
@@ -40,24 +39,16 @@ class Pix3DConfig(DataConfig):
     generate: FurnitureConfig | None = None  # use generated scenes, kept in a subfolder of the root
 
 
-class Part(NamedTuple):
-    dataset: SceneDataset
-    skipped: list[str]  # for each record that was left out, why
-
-
 class Pix3DDataModule(DataModule):
     config: Pix3DConfig
 
     def __init__(self, config: Pix3DConfig, seed: int = 0) -> None:
         super().__init__(config, seed)
-        self.root = config.root / digest(config.generate)[:8] if config.generate else config.root
-
-    def prepare_data(self) -> None:
-        _ = self.parts
+        self.root = settings_folder(config.root, config.generate)
+        self.skipped: dict[str, int] = {}  # records left out of each part
 
     @cached_property
-    def parts(self) -> dict[str, Part]:
-        """The "train", "test" and perhaps "val" parts, with every file checked."""
+    def parts(self) -> dict[str, SceneDataset]:
         if self.config.generate:
             generate_furniture(self.root, self.config.generate)
         listed = self._read_records()
@@ -69,7 +60,7 @@ class Pix3DDataModule(DataModule):
             problem.message for own in problems.values() for problem in own if problem.severity == Severity.BROKEN
         ]
         if broken:
-            raise InputError(f"Replace these files, or remove the records that name them:{_listing(broken)}")
+            raise InputError(f"Replace these files, or remove the records that name them:{listing(broken)}")
         return {name: self._usable_part(name, own, problems) for name, own in listed.items()}
 
     def _read_records(self) -> dict[str, list[Record]]:
@@ -92,7 +83,7 @@ class Pix3DDataModule(DataModule):
             "or try the experiment meshrcnn_demo, which needs no dataset."
         )
 
-    def _usable_part(self, name: str, records: list[Record], problems: dict[Record, list[Problem]]) -> Part:
+    def _usable_part(self, name: str, records: list[Record], problems: dict[Record, list[Problem]]) -> SceneDataset:
         kept, skipped = [], []
         for record in records:
             reasons = [text for severity, text in problems[record] if name == "train" or severity == Severity.UNUSABLE]
@@ -101,32 +92,20 @@ class Pix3DDataModule(DataModule):
             else:
                 kept.append(record)
         if not any(record.objects for record in kept):
-            raise InputError(f"The {name} part of {self.root} has no usable object. Add some.{_listing(skipped)}")
+            raise InputError(f"The {name} part of {self.root} has no usable object. Add some.{listing(skipped)}")
         if skipped:
-            say(f"Leaving out {len(skipped)} of {len(records)} {name} records:{_listing(skipped)}")
-        config = self.config
-        return Part(SceneDataset(kept, config.classes, config.short_side, config.long_side, config.flip), skipped)
+            say(f"Leaving out {len(skipped)} of {len(records)} {name} records:{listing(skipped)}")
+        config, self.skipped[name] = self.config, len(skipped)
+        return SceneDataset(kept, config.classes, config.short_side, config.long_side, config.flip)
 
-    @property
-    def has_validation(self) -> bool:
-        return "val" in self.parts
-
-    def train_dataloader(self) -> DataLoader:
-        dataset = self.parts["train"].dataset
-        return self.training_loader(dataset, len(dataset), list)
-
-    def val_dataloader(self) -> DataLoader | list[DataLoader]:
-        return self._one_at_a_time("val") if self.has_validation else []
-
-    def test_dataloader(self) -> DataLoader:
-        return self._one_at_a_time("test")
-
-    def _one_at_a_time(self, part: str) -> DataLoader:
+    def loader(self, part: str) -> DataLoader:
+        if part == "train":
+            return self.training_loader(self.parts[part], list)
         # Padding to a batch's size changes the features, and scores must not depend on a photo's neighbours.
-        return self.scoring_loader(self.parts[part].dataset, len(self.parts[part].dataset), 1, list)
+        return self.scoring_loader(self.parts[part], 1, list)
 
     def preview_batch(self) -> list[Scene]:
-        dataset = self.parts["val" if self.has_validation else "test"].dataset
+        dataset = self.parts["val" if self.has_validation else "test"]
         by_class = defaultdict(list)
         for number, record in enumerate(dataset.records):
             if record.objects:
@@ -136,28 +115,21 @@ class Pix3DDataModule(DataModule):
 
     def summary(self) -> Table:
         rows = []
-        for name, (dataset, skipped) in self.parts.items():
+        for name, dataset in self.parts.items():
             objects = [found for record in dataset.records for found in record.objects]
-            counts = len(dataset), len(objects), len({found.mesh for found in objects}), len(skipped)
+            counts = len(dataset), len(objects), len({found.mesh for found in objects}), self.skipped[name]
             rows.append([name, *map(str, counts)])
         return Table(["part", "images", "objects", "meshes", "left out"], rows)
 
     def provenance(self, scores: dict[str, float]) -> Provenance:
-        split, train, test = self.config.split, self.parts["train"], self.parts["test"]
-        whole = scores["images"] == len(test.dataset)
-        is_papers = whole and abs(len(test.dataset) - PAPER_TEST_SIZES.get(split, -_WRONG_MASKS)) <= _WRONG_MASKS
+        split, size = self.config.split, len(self.parts["test"])
+        whole = scores["images"] == size
+        is_papers = whole and abs(size - PAPER_TEST_SIZES.get(split, -_WRONG_MASKS)) <= _WRONG_MASKS
         if is_papers:
             description = f"Pix3D {split.upper()}, the paper's split"
         else:
             known = {"all": "the training records themselves", GENERATED_SPLIT: "generated scenes of unseen shapes"}
             subject = known.get(split, f"the split {split!r}")
             description = f"{'' if whole else 'part of '}{subject}: not the paper's split, so not comparable with it"
-        facts = {"paper_split": int(is_papers), "skipped_train": len(train.skipped), "skipped_test": len(test.skipped)}
-        return Provenance(description, dict(facts))
-
-
-def _listing(messages: list[str]) -> str:
-    lines = list(dict.fromkeys(messages))
-    if len(lines) > _MOST_PROBLEMS_SHOWN:
-        lines[_MOST_PROBLEMS_SHOWN:] = [f"and {len(lines) - _MOST_PROBLEMS_SHOWN} more"]
-    return "".join(f"\n  {line}" for line in lines)
+        skipped = {f"skipped_{part}": self.skipped[part] for part in ("train", "test")}
+        return Provenance(description, {"paper_split": int(is_papers), **skipped})

@@ -1,4 +1,4 @@
-# Small networks and a schedule of about 20 minutes on 2 cores
+# Small networks and a schedule of about 20 minutes or less on 2 cores
 meshrcnn:
   data:
     batch_size: 8
@@ -28,3 +28,14 @@ meshrcnn:
     optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05, warmup: 0.03, drops: [], decay: 0.6}
   trainer:
     max_steps: 2500
+unsup3d:
+  data: {batch_size: 16, workers: 0}
+  model:
+    width: {depth: 24, albedo: 12, confidence: 8, view: 16, light: 16, finest: 8}
+    aids: {template: true, steady_pose: true, coarse_confidence: true}
+    max_shift: 0.03
+    render: {samples: 1}
+    loss: {feature: 0, mean_view: 2}
+    optimizer: {name: adamw, lr: 0.002, beta2: 0.99, weight_decay: 0, warmup: 0.01, decay: 0.7}
+  trainer:
+    max_steps: 6000

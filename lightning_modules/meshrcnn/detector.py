@@ -18,11 +18,11 @@ from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
 from torchvision.ops import FrozenBatchNorm2d, MultiScaleRoIAlign, box_iou
 
 from oneview.datamodules.pix3d.dataset import Scene
+from oneview.lightning_modules.imagenet import normalize
 from oneview.lightning_modules.meshrcnn.config import DetectorConfig, MaskConfig
 
 BOX_POOL, MASK_POOL = 7, 14
 _LARGEST_STRIDE = 32
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Features(NamedTuple):
@@ -122,9 +122,8 @@ class Detector(nn.Module):
         sizes = [(image.shape[1], image.shape[2]) for image in images]
         height, width = (-(-max(sides) // _LARGEST_STRIDE) * _LARGEST_STRIDE for sides in zip(*sizes, strict=True))
         batch = images[0].new_zeros(len(images), height, width, 3, dtype=torch.float32).permute(0, 3, 1, 2)
-        mean, std = 255 * batch.new_tensor([_IMAGENET_MEAN, _IMAGENET_STD])[..., None, None]
         for slot, image in zip(batch, images, strict=True):
-            slot[:, : image.shape[1], : image.shape[2]] = (image - mean) / std
+            slot[:, : image.shape[1], : image.shape[2]] = normalize(image / 255)
         pyramid = {name: level.float() for name, level in self.backbone(batch).items()}  # anchors take its precision
         return Features(ImageList(batch, sizes), pyramid)
 

@@ -4,7 +4,6 @@ import math
 
 import torch
 from lightning.fabric.utilities import move_data_to_device
-from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -21,12 +20,12 @@ from oneview.lightning_modules.meshrcnn.pictures import draw_scenes
 from oneview.lightning_modules.meshrcnn.pretrained import load_pretrained
 from oneview.lightning_modules.meshrcnn.scores import Detections, Pix3DScores, match_objects, score_tables
 from oneview.lightning_modules.meshrcnn.targets import Targets
-from oneview.lightning_modules.optimizer import build_optimizer
 from oneview.meshes import Mesh, Meshes, cubify
 from oneview.terminal import Table
 
 
 class MeshRCNN(PaperModule):
+    config: MeshRCNNConfig
     main_score = "ap_mesh"
 
     def __init__(self, config: MeshRCNNConfig, data: Pix3DConfig) -> None:
@@ -44,9 +43,6 @@ class MeshRCNN(PaperModule):
 
     def load_initial_weights(self) -> None:
         load_pretrained(self.detector, self.config.detector)
-
-    def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        return build_optimizer(self, self.config.optimizer, int(self.trainer.estimated_stepping_batches))
 
     def training_step(self, batch: list[Scene], _: int) -> Tensor:
         return self.log_losses(self.losses(batch), len(batch))
@@ -113,13 +109,6 @@ class MeshRCNN(PaperModule):
                 self.scores.update(found, scene)
 
     test_step = validation_step
-
-    def on_validation_epoch_end(self) -> None:
-        stage = "test" if self.trainer.testing else "val"
-        self.log_dict({f"{stage}/{name}": value for name, value in self.scores.compute().items()})
-        self.scores.reset()
-
-    on_test_epoch_end = on_validation_epoch_end
 
     def tabulate(self, scores: dict[str, float]) -> list[Table]:
         return score_tables(scores, self.classes)

@@ -8,6 +8,7 @@ from torchvision.models.detection import MaskRCNN_ResNet50_FPN_Weights, maskrcnn
 from torchvision.ops import FrozenBatchNorm2d
 
 from oneview.errors import InputError
+from oneview.lightning_modules.imagenet import imagenet_weights
 from oneview.lightning_modules.meshrcnn.config import DetectorConfig
 from oneview.lightning_modules.meshrcnn.detector import Detector
 
@@ -20,7 +21,8 @@ def load_pretrained(detector: Detector, config: DetectorConfig) -> None:
     if config.weights == "coco":
         copy_mask_rcnn(_coco_mask_rcnn(), detector)
     elif config.weights == "imagenet":
-        _load_imagenet(detector.backbone.body, f"{config.backbone}.tv_in1k")
+        body, weights = detector.backbone.body, imagenet_weights(config.backbone, "model.detector.weights=random")
+        body.load_state_dict({key: weights[key] for key in body.state_dict()})
 
 
 def copy_mask_rcnn(source: nn.Module, detector: Detector) -> None:
@@ -50,17 +52,3 @@ def _coco_mask_rcnn() -> nn.Module:
             f"Could not get torchvision's COCO weights ({error}). Save {_COCO.url} as {path}, "
             "or start from ImageNet with model.detector.weights=imagenet."
         ) from None
-
-
-def _load_imagenet(body: nn.Module, name: str) -> None:
-    import timm  # slow to import, and needed only here
-
-    try:
-        weights = timm.create_model(name, pretrained=True).state_dict()
-    except Exception as error:  # the hub's client raises many kinds
-        raise InputError(
-            f"Could not get the ImageNet weights timm/{name} from huggingface.co ({type(error).__name__}). On a "
-            f"machine with a network, run `hf download timm/{name}` and copy ~/.cache/huggingface here; "
-            "or set model.detector.weights=random."
-        ) from None
-    body.load_state_dict({key: weights[key] for key in body.state_dict()})

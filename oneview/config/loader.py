@@ -75,7 +75,7 @@ def _merge(schema: DictConfig, layers: list[DictConfig]) -> Any:
     except (ConfigKeyError, ConfigAttributeError) as error:
         raise _unknown_key(str(error.full_key), schema) from None
     except MissingMandatoryValue as error:
-        raise InputError(f"{error.full_key} has no value. Set it, or start the file with `extends: NAME`.") from None
+        raise InputError(f"{error.full_key} has no value. Give it one, as {error.full_key}=...") from None
     except OmegaConfBaseException as error:
         raise InputError(f"Bad value for {error.full_key or key!s}: {str(error).splitlines()[0]}") from None
     check_limits(settings)

@@ -20,7 +20,8 @@ class RunConfig:
 class TrainerConfig:
     """Passed to Lightning's Trainer under the same names."""
 
-    max_steps: Annotated[int, AtLeast(1)] = MISSING
+    max_steps: Annotated[int | None, AtLeast(1)] = None
+    max_epochs: Annotated[int, AtLeast(1)] = 1  # passes over the data; it counts only if max_steps is null
     max_time: str | None = None  # "DD:HH:MM:SS"
     accelerator: Literal["auto", "cpu", "cuda", "gpu"] = "auto"
     devices: Any = "auto"

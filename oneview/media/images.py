@@ -9,6 +9,8 @@ from PIL import ExifTags, Image
 
 from oneview.errors import InputError
 
+IMAGE_SUFFIXES = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -49,6 +51,22 @@ def _check_size(path: Path, found: tuple[int, int], size: tuple[int, int]) -> No
         raise WrongSizeError(f"{path} is {found[1]} x {found[0]} but its record says {size[1]} x {size[0]}")
 
 
+def _rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return image.convert("RGB")
+
+
+def _upright(image: Image.Image, orientation: int) -> Image.Image:
+    return image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
+
+
+def read_image(path: Path) -> Image.Image:
+    """A photo as a viewer shows it, in RGB."""
+    with _opened(path) as image:
+        return _upright(_rgb(image), _orientation(image))
+
+
 def read_photo(path: Path, size: tuple[int, int], new_size: tuple[int, int]) -> Image.Image:
     """A photo of known `size` as upright RGB, resized. An EXIF rotation that contradicts the size is ignored."""
     with _opened(path) as image:
@@ -59,10 +77,8 @@ def read_photo(path: Path, size: tuple[int, int], new_size: tuple[int, int]) -> 
         _check_size(path, stored[::-1] if sideways else stored, size)
         target = new_size if sideways else new_size[::-1]
         draft = image.draft("RGB", target)  # a JPEG decodes much faster at 1/2, 1/4 or 1/8 of its size
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-        photo = image.convert("RGB").resize(target, Image.Resampling.BILINEAR, box=draft[1] if draft else None)
-        return photo.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else photo
+        photo = _rgb(image).resize(target, Image.Resampling.BILINEAR, box=draft[1] if draft else None)
+        return _upright(photo, orientation)
 
 
 def read_mask(path: Path, size: tuple[int, int], new_size: tuple[int, int]) -> Image.Image:

@@ -86,3 +86,10 @@ def area_vectors(vertices: Tensor, faces: Tensor) -> Tensor:
     """(F, 3) normals, each twice as long as its face's area."""
     a, b, c = (vertices.index_select(0, corner) for corner in faces.T)
     return torch.linalg.cross(b - a, c - a)
+
+
+def grid_faces(height: int, width: int) -> Tensor:
+    """Two triangles for each cell of a grid of vertices in row order. With y down, they face the camera."""
+    ids = torch.arange(height * width).view(height, width)
+    top_left, top_right, bottom_left, bottom_right = ids[:-1, :-1], ids[:-1, 1:], ids[1:, :-1], ids[1:, 1:]
+    return torch.stack([top_left, bottom_left, top_right, top_right, bottom_left, bottom_right], -1).view(-1, 3)

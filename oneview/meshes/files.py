@@ -8,10 +8,16 @@ from pathlib import Path
 import numpy as np
 import torch
 import trimesh
+from PIL import Image
+from torch import Tensor
+from trimesh.visual import TextureVisuals
+from trimesh.visual.material import PBRMaterial, SimpleMaterial
 
 from oneview.errors import InputError
 from oneview.files import atomic
 from oneview.meshes.batch import Mesh
+
+MESH_SUFFIXES = {".glb", ".obj", ".off", ".ply", ".stl"}
 
 
 def read_mesh(path: Path) -> Mesh:
@@ -63,6 +69,18 @@ def write_mesh(path: Path, mesh: Mesh) -> None:
     """Write `mesh` as it is, in the format that the suffix names."""
     with atomic(path) as partial:
         trimesh.Trimesh(mesh.vertices.numpy(force=True), mesh.faces.numpy(force=True), process=False).export(partial)
+
+
+def write_textured_mesh(path: Path, mesh: Mesh, uv: Tensor, texture: Image.Image) -> None:
+    """A matt GLB, or an OBJ with its material and texture beside it. `uv` (V, 2) has v up."""
+    material = (
+        SimpleMaterial(texture, diffuse=[255] * 4, specular=[0, 0, 0, 255], name=f"{path.stem}_texture")
+        if path.suffix == ".obj"
+        else PBRMaterial(baseColorTexture=texture, metallicFactor=0.0, roughnessFactor=1.0, doubleSided=True)
+    )
+    visual = TextureVisuals(uv.numpy(), material)
+    textured = trimesh.Trimesh(mesh.vertices.numpy(), mesh.faces.numpy(), visual=visual, process=False)
+    textured.export(path, include_normals=True)
 
 
 def for_viewers(mesh: Mesh) -> Mesh:

@@ -2,5 +2,6 @@
 
 from oneview.runs.checkpoints import load_run
 from oneview.runs.launch import evaluate, train
+from oneview.runs.using import import_checkpoint, predict
 
-__all__ = ["evaluate", "load_run", "train"]
+__all__ = ["evaluate", "import_checkpoint", "load_run", "predict", "train"]

@@ -60,7 +60,7 @@ class _TerminalProgress(RichProgressBar):
 class _LogProgress(ProgressBar):
     """A line a minute, for log files, where a bar cannot redraw itself."""
 
-    def __init__(self, score: str) -> None:
+    def __init__(self, score: str | None) -> None:
         super().__init__()
         self.score = f"val/{score}"
 
@@ -81,5 +81,5 @@ class _LogProgress(ProgressBar):
             say(f"{self.score} {trainer.callback_metrics[self.score]:.1f}")
 
 
-def progress_callback(score: str) -> ProgressBar:
+def progress_callback(score: str | None) -> ProgressBar:
     return _TerminalProgress() if console.is_terminal else _LogProgress(score)

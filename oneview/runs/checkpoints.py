@@ -37,7 +37,7 @@ class Checkpoints(Callback):
     With no validation data, as in Pix3D, the best weights are the last.
     """
 
-    def __init__(self, folder: Path, every_steps: int, score: str) -> None:
+    def __init__(self, folder: Path, every_steps: int, score: str | None) -> None:
         self.last, self.best = folder / "checkpoints/last.ckpt", folder / "checkpoints/best.ckpt"
         self.every_steps, self.score = every_steps, f"val/{score}"
         self.best_score, self.saved_step, self.validated_step = -math.inf, 0, 0

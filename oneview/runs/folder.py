@@ -20,9 +20,9 @@ def next_numbered_folder(parent: Path) -> Path:
         return folder
 
 
-def check_unused(config: Config) -> None:
-    if config.run.dir and any(config.run.dir.expanduser().glob("[!.]*")):
-        raise InputError(f"run.dir={config.run.dir} is not empty, and a run is never overwritten. Choose another.")
+def check_unused(folder: Path | None, key: str) -> None:
+    if folder and any(folder.expanduser().glob("[!.]*")):
+        raise InputError(f"{folder} is not empty, and results are never overwritten. Choose another {key}.")
 
 
 def create_run_folder(config: Config) -> Path:

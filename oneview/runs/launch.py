@@ -1,10 +1,11 @@
 """`oneview train` and `oneview eval`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 import wandb
@@ -36,15 +37,19 @@ class Result(NamedTuple):
 def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
     """Train an experiment in a new run folder, and score its best checkpoint."""
     if _is_first_rank():
-        check_unused(config)
+        check_unused(config.run.dir, "run.dir")
     keep_freed_memory()
     paper = PAPERS[config.paper]
     # Whatever can be wrong with the settings, data or weights is found before there is a folder to leave behind.
-    _build_trainer(config)
+    ranks = _ranks(_build_trainer(config))
     data = paper.datamodule(config.data, config.seed)
     seed_everything(config.seed, verbose=False)
     module = paper.module(config.model, config.data)
     data.prepare_data()
+    data.check_ranks(ranks)
+    if config.trainer.max_steps is None:
+        steps = math.ceil(config.trainer.max_epochs * len(data.parts["train"]) / config.data.batch_size)
+        config = replace(config, trainer=replace(config.trainer, max_steps=steps))
     module.load_initial_weights()
     torch.manual_seed(config.seed + getattr(rank_zero_only, "rank", 0))  # ranks sample different anchors and points
 
@@ -64,12 +69,11 @@ def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
     checkpoint = find_checkpoint(run.expanduser())
     module, config = load_run(checkpoint, overrides)
     data = PAPERS[config.paper].datamodule(config.data, config.seed)
-    _build_trainer(config)
-    data.prepare_data()
+    data.check_ranks(_ranks(_build_trainer(config)))
     folder = Path()
     if _is_first_rank():
         if any(override.startswith("run.dir=") for override in overrides):
-            check_unused(config)
+            check_unused(config.run.dir, "run.dir")
             folder = create_run_folder(config)
         else:
             home = checkpoint.parent.parent if checkpoint.parent.name == "checkpoints" else checkpoint.parent
@@ -82,17 +86,22 @@ def _is_first_rank() -> bool:
     return getattr(rank_zero_only, "rank", 0) == 0
 
 
+def _ranks(trainer: Trainer) -> int:
+    return trainer.num_devices * trainer.num_nodes  # `world_size` is 1 until the processes have started
+
+
 def _build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Sequence[Callback] = ()) -> Trainer:
-    settings = asdict(config.trainer)
+    settings: dict[str, Any] = asdict(config.trainer) | {"max_steps": config.trainer.max_steps or 1, "max_epochs": 1}
     if settings["accelerator"] == "auto":  # Lightning would pick Apple's GPU, which the kernels do not run on
         settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    if settings["deterministic"] and settings["accelerator"] != "cpu":
+        settings["deterministic"] = "warn"  # CUDA has no repeatable gradient for `grid_sample`, and True would raise
     if settings.pop("fast_dev_run"):  # Lightning's own switch would also turn off the logs and checkpoints
         settings |= {"max_steps": 1, "limit_val_batches": 1, "limit_test_batches": 1, "log_every_n_steps": 1}
     settings["enable_progress_bar"] &= _is_first_rank()
     try:
         trainer = Trainer(
             **settings,
-            max_epochs=1,
             logger=list(loggers) or False,
             callbacks=list(callbacks),
             plugins=CheckpointWriter(config),
@@ -103,8 +112,9 @@ def _build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Se
         )
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"Lightning refuses these trainer.* settings: {error}") from None
-    ranks = trainer.num_devices * trainer.num_nodes
-    trainer.accumulate_grad_batches = config.data.accumulated_batches(ranks, config.trainer.accumulate_grad_batches)
+    trainer.accumulate_grad_batches = config.data.accumulated_batches(
+        _ranks(trainer), config.trainer.accumulate_grad_batches
+    )
     # Lightning refuses an interval that is longer than the run or rounds to nothing.
     batches, interval = trainer.max_steps * trainer.accumulate_grad_batches, config.trainer.val_check_interval
     trainer.val_check_interval = min(

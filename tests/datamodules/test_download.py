@@ -106,4 +106,4 @@ def test_the_command_gives_a_dataset_that_loads(server, tmp_path, furniture, mon
     for _ in range(2):
         assert CliRunner().invoke(app, ["data", "download", "pix3d", "--out", str(tmp_path)]).exit_code == 0
     assert len(server.starts) == 3
-    assert len(Pix3DDataModule(Pix3DConfig(root=tmp_path)).parts["test"].dataset) == 7
+    assert len(Pix3DDataModule(Pix3DConfig(root=tmp_path)).parts["test"]) == 7

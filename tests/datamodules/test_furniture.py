@@ -41,7 +41,7 @@ def test_chairs_vary_in_their_number_of_holes():
 
 def test_no_shape_is_in_two_parts(furniture):
     shapes = [path.read_bytes() for path in furniture.glob("model/*/*/model.obj")]
-    assert len(set(shapes)) == len(shapes) == 15
+    assert len(set(shapes)) == len(shapes) == 17
 
 
 def test_entries_follow_pix3ds_own_projection(furniture):
@@ -65,7 +65,7 @@ def test_the_seed_decides_everything(tmp_path):
 def test_an_interrupted_folder_is_finished(tmp_path):
     generate_furniture(tmp_path, SMALL)
     whole = contents(tmp_path)
-    for name in ("pix3d.json", "img/bed/test_00000_0.jpg"):
+    for name in (".complete", "pix3d.json", "img/bed/test_00000_0.jpg"):
         (tmp_path / name).unlink()
     generate_furniture(tmp_path, SMALL)
     assert contents(tmp_path) == whole

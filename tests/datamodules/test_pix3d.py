@@ -46,7 +46,7 @@ def test_split_files_and_the_raw_index_agree(furniture):
 
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_mesh_mask_and_box_line_up_after_resizing(furniture, mirrored):
-    dataset = datamodule(furniture).parts["train"].dataset
+    dataset = datamodule(furniture).parts["train"]
     dataset.short_side = 192
     for number in range(7):
         scene = dataset.load(number, mirrored, resize_masks=True)
@@ -62,7 +62,7 @@ def test_images_may_hold_several_objects_or_none(root):
     content = json.loads(path.read_text())
     content["annotations"][1] |= {"image_id": 1, "K": content["annotations"][0]["K"]}
     path.write_text(json.dumps(content))
-    dataset = datamodule(root, "generated").parts["test"].dataset
+    dataset = datamodule(root, "generated").parts["test"]
     assert [dataset[number].labels.tolist() for number in range(3)] == [[1, 2], [], [3]]
     assert dataset[1].boxes.shape == (0, 4) and dataset[1].masks.shape == (0, 96, 96)
 
@@ -74,7 +74,7 @@ def test_unusable_records_are_named_and_counted(root, capsys):
     (root / "flat.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
     edit(root, 3, model="flat.obj", rot_mat=np.eye(3).tolist())
     for _ in ("checked", "cached"):
-        facts = datamodule(root).provenance({"images": 13}).facts
+        facts = datamodule(root).provenance({"images": 15}).facts
         assert facts == {"paper_split": 0, "skipped_train": 4, "skipped_test": 2}
         printed = capsys.readouterr().out
         assert all(text in printed for text in ("is 5 x 5", "is behind the", "reaches behind the", "no depth extent"))
@@ -122,7 +122,7 @@ def test_only_the_whole_of_a_papers_split_is_called_so(root):
         (root / f"pix3d_generated_{part}.json").rename(root / f"pix3d_s1_{part}.json")
     data = datamodule(root, "s1")
     assert "not the paper's split" in data.provenance({"images": 7}).description
-    dataset = data.parts["test"].dataset
+    dataset = data.parts["test"]
     dataset.records = [replace(dataset.records[0])] * 2530
     assert [data.provenance({"images": count}).facts["paper_split"] for count in (2530, 100)] == [1, 0]
 

@@ -6,6 +6,7 @@ from oneview.errors import InputError
 from oneview.kernels import rasterize
 from oneview.kernels.raster import twin
 from oneview.kernels.raster.op import visible_faces
+from oneview.meshes.batch import grid_faces
 
 SIZE = (20, 27)
 INTRINSICS = torch.tensor([[21.0, 0.7, 9.3], [0, 17, 12.1], [0, 0, 1]])  # skewed, off centre, with oblong pixels
@@ -15,12 +16,6 @@ def soup(count, spread, depth=2.0, dtype=torch.float32):
     """Separate triangles, each about `spread` across."""
     centres = (torch.rand(count, 1, 3, dtype=dtype) - 0.5) * 2 + torch.tensor([0, 0, depth])
     return (centres + spread * torch.randn(count, 3, 3, dtype=dtype)).view(-1, 3), torch.arange(3 * count).view(-1, 3)
-
-
-def grid_faces(side):
-    ids = torch.arange(side * side).view(side, side)
-    a, b, c, d = ids[:-1, :-1], ids[:-1, 1:], ids[1:, :-1], ids[1:, 1:]
-    return torch.stack([a, c, b, b, c, d], -1).view(-1, 3)
 
 
 def assert_matches_twin(hit, mesh, vertices, faces, intrinsics=INTRINSICS, near=1e-3):
@@ -67,7 +62,7 @@ def test_shared_edges_through_pixel_centres_leave_no_cracks(device, step):
     pixels = torch.cartesian_prod(torch.arange(side), torch.arange(side)).flip(1) * step - step
     rays = torch.cat([pixels, torch.ones(side * side, 1)], 1) @ INTRINSICS.inverse().T
     vertices = rays * (1 + torch.rand(side * side, 1))
-    assert rasterize(vertices[None].to(device), grid_faces(side), INTRINSICS, SIZE).mask.all()
+    assert rasterize(vertices[None].to(device), grid_faces(side, side), INTRINSICS, SIZE).mask.all()
 
 
 @pytest.mark.parametrize("scale", [0.05, 5])

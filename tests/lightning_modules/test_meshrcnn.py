@@ -21,7 +21,7 @@ from oneview.meshes import Mesh, Meshes, sample_surface
 def build(tiny):
     def build(*overrides):
         config = load_config("meshrcnn_pix3d", [*tiny, *overrides])
-        dataset = Pix3DDataModule(config.data).parts["train"].dataset
+        dataset = Pix3DDataModule(config.data).parts["train"]
         return MeshRCNN(config.model, config.data), [dataset[Draw(number, 0)] for number in (0, 5)]
 
     return build
@@ -125,6 +125,8 @@ def test_it_can_memorise_two_scenes(build):
     module, scenes = build(
         *["model.voxel.size=16", "model.voxel.channels=48", "model.detector.channels=32", "model.mesh.stages=1"],
         *["model.detector.frozen_norm=true", "model.detector.frozen_stages=5", "model.optimizer.lr=0.003"],
+        # The edge loss would shrink so coarse a mesh by more than the chamfer loss improves it.
+        *["model.loss.edge=0", "model.mesh.points=1000", "model.mesh.regions_per_image=1"],
     )
     setup = build_optimizer(module, module.config.optimizer, 150)
     for _ in range(150):

@@ -25,7 +25,7 @@ SAMPLES = Path(os.environ.get("ONEVIEW_SAMPLES", ""), "data").absolute()
 @pytest.fixture(scope="module")
 def dataset():
     config = load_config("meshrcnn_pix3d", [f"data.root={SAMPLES / 'pix3d'}", "data.split=all", "data.flip=false"])
-    return Pix3DDataModule(config.data).parts["test"].dataset
+    return Pix3DDataModule(config.data).parts["test"]
 
 
 @pytest.mark.parametrize("mirrored", [False, True])

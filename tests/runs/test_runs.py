@@ -11,12 +11,12 @@ from lightning import Callback
 from torch.testing import assert_close
 
 from oneview.config import load_config
+from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
 from oneview.errors import InputError
 from oneview.experiments import experiments
 from oneview.runs import evaluate, load_run, train
 
 QUIET = ["wandb.mode=disabled", "trainer.enable_progress_bar=false"]
-TINY_GENERATED = [f"data.generate.{key}" for key in ("train_shapes=2", "val_shapes=1", "test_shapes=1", "side=64")]
 
 
 @pytest.fixture(scope="module")
@@ -36,18 +36,40 @@ def command(*arguments):
     return done
 
 
-@pytest.mark.parametrize("name", experiments())
-def test_every_shipped_experiment_takes_a_step(name, furniture, tmp_path):
-    root = shutil.copytree(furniture, tmp_path / "data")
+def small_scenes(name, root, request):
+    shutil.copytree(request.getfixturevalue("furniture"), root)
     for path in list(root.glob("pix3d_generated_t*.json")):
         shutil.copy(path, root / path.name.replace("generated", "s1"))
-    # The networks keep their shipped sizes.
-    settings = ["trainer.fast_dev_run=true", "trainer.devices=1", "model.detector.weights=random", "data.batch_size=1"]
-    settings += ["model.detector.frozen_norm=false", "model.detector.detections=1", "data.short_side=64"]
-    settings += ["data.workers=0", f"data.root={root}", f"run.dir={tmp_path / 'run'}", *QUIET]
-    result = train(load_config(name, settings + TINY_GENERATED * name.endswith("_demo")))
-    assert result.scores["images"] == 1 and result.scores["paper_split"] == 0
+    settings = ["model.detector.weights=random", "model.detector.frozen_norm=false", "model.detector.detections=1"]
+    generated = "data.generate={train_shapes: 2, val_shapes: 1, test_shapes: 1, side: 64}"
+    return [*settings, "data.short_side=64", *[generated] * name.endswith("_demo")]
+
+
+def small_photos(name, root, request):
+    generate_masks(root, MasksConfig(train=1, held_out=1, side=256))  # large enough for each experiment's crop
+    generated = "data.generate={train: 2, held_out: 1}"
+    return ["model.loss.feature_weights=random", *[generated] * name.endswith("_demo")]
+
+
+@pytest.mark.parametrize("name", experiments())
+def test_every_shipped_experiment_takes_a_step_at_its_shipped_size(name, tmp_path, request):
+    prepare = {"meshrcnn": small_scenes, "unsup3d": small_photos}[name.partition("_")[0]]
+    settings = [*prepare(name, tmp_path / "data", request), *QUIET, "trainer.fast_dev_run=true", "trainer.devices=1"]
+    settings += ["data.batch_size=2", "data.workers=0", f"data.root={tmp_path / 'data'}", f"run.dir={tmp_path / 'run'}"]
+    result = train(load_config(name, settings))
+    assert result.scores["images"] >= 1 and list(result.folder.glob("media/final/*.png"))
     assert torch.load(result.folder / "checkpoints/last.ckpt", weights_only=True)["global_step"] == 1
+    shutil.rmtree(result.folder)  # a full-size run takes half a gigabyte
+
+
+def test_epochs_become_steps(masks, tmp_path):
+    settings = ["preset=cpu", "trainer.max_steps=null", "trainer.max_epochs=2", "data.batch_size=3", "data.crop=null"]
+    train(
+        load_config(
+            "unsup3d_synface", [*settings, *QUIET, "trainer.devices=1", f"data.root={masks}", f"run.dir={tmp_path}"]
+        )
+    )
+    assert torch.load(tmp_path / "checkpoints/last.ckpt", weights_only=True)["global_step"] == 3
 
 
 def test_the_run_folder(run):
@@ -94,6 +116,23 @@ def test_a_refused_run_leaves_no_folder(tiny, tmp_path, override, message):
     with pytest.raises(InputError, match=message):
         train(load_config("meshrcnn_pix3d", [*tiny, *QUIET, override, f"run.dir={tmp_path / 'run'}"]))
     assert not (tmp_path / "run").exists()
+
+
+def test_more_devices_than_samples_is_refused(run):
+    with pytest.raises(InputError, match="val part has 3 samples for 4 devices"):
+        evaluate(run.folder, ["trainer.accelerator=cpu", "trainer.devices=4", "data.batch_size=4"])
+
+
+def test_clipping_works_under_mixed_precision(masks, tmp_path):
+    settings = [
+        "preset=cpu",
+        "data.crop=null",
+        "data.batch_size=2",
+        "trainer.precision=bf16-mixed",
+        "trainer.devices=1",
+    ]
+    settings += ["trainer.fast_dev_run=true", f"data.root={masks}", f"run.dir={tmp_path}", *QUIET]
+    assert train(load_config("unsup3d_synface", settings)).scores["coverage"] > 0.5
 
 
 def test_bad_checkpoints(run, tmp_path):

@@ -1,0 +1,1 @@
+"""Collections of roughly framed photos, with or without true depth: CelebA, synface and any folder."""

@@ -1,0 +1,1 @@
+"""Generated pictures of symmetric objects with true depth, in the layout of synface."""

@@ -1,0 +1,1 @@
+"""Unsup3D (Wu, Rupprecht and Vedaldi, CVPR 2020): the photo-geometric autoencoder."""
