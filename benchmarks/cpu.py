@@ -14,7 +14,7 @@ import torch
 from pykdtree.kdtree import KDTree
 from torch import Tensor
 
-from benchmarks.steps import unsup3d_step
+from benchmarks.steps import dynamics_step, unsup3d_step
 from benchmarks.timing import milliseconds
 from benchmarks.workloads import chamfer_with_gradients, clouds, grids, rasterize_with_gradients
 from oneview.kernels import chamfer_distance, nearest_neighbors
@@ -70,7 +70,7 @@ def main() -> None:
         beside = [f"{peer.milliseconds:,.2f}", f"{peer.milliseconds / ours.milliseconds:,.1f}x"] if peer else []
         rows.append([work, f"{ours.milliseconds:,.2f}", name, *(beside or ["needs `make pytorch3d`", ""])])
     print_table(Table(["work", "oneview, ms", "peer", "peer, ms", "speed-up"], rows))
-    print_table(Table(["work", "time"], list(unsup3d_step("cpu"))))
+    print_table(Table(["work", "time"], [*unsup3d_step("cpu"), *dynamics_step("cpu")]))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """What every DataModule shares: a global batch, a reproducible stream of samples, and unpadded evaluation."""
 
 import math
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, islice
@@ -15,9 +15,11 @@ from torch.utils.data import DataLoader, Dataset, Sampler
 
 from oneview.errors import InputError
 from oneview.limits import AtLeast
-from oneview.terminal import Table
+from oneview.terminal import Table, say
 
 _MOST_PROBLEMS_SHOWN = 20
+# Large collections hold a few bad files, as synface does. More than this share means a wrong setting.
+_MOST_SKIPPED = 0.05
 
 
 @dataclass
@@ -54,6 +56,16 @@ class Draw(NamedTuple):
 
     sample: int
     seed: int  # for this draw's augmentation, so that it does not depend on which worker loads it
+
+
+def rows_and_seeds(indices: Sequence[Draw | int]) -> np.ndarray:
+    """(2, B), for datasets that fetch a whole batch at once. A sample that is being scored is its own seed."""
+    return np.array([index if isinstance(index, Draw) else (index, index) for index in indices]).T
+
+
+def already_batched(batch: Any) -> Any:
+    """Such a dataset's `collate`."""
+    return batch
 
 
 class TrainingStream(Sampler[Draw]):
@@ -148,6 +160,15 @@ class DataModule(LightningDataModule):
         return DataLoader(
             dataset, batch_size, sampler=order, num_workers=self.config.workers, collate_fn=collate, pin_memory=on_gpu
         )
+
+
+def report_skipped(reasons: list[str], total: int, kind: str) -> None:
+    """Name what is left out of a collection, or stop if it is more than a few."""
+    summary = f"{len(reasons)} of {total} {kind}"
+    if len(reasons) > _MOST_SKIPPED * total:
+        raise InputError(f"{summary} cannot be used. Correct or remove them:{listing(reasons)}")
+    if reasons:
+        say(f"Leaving out {summary}:{listing(reasons)}")
 
 
 def listing(messages: list[str]) -> str:

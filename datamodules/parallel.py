@@ -11,17 +11,17 @@ from oneview.terminal import progress_bar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_CHUNK = 16
 
-
-def parallel_stream(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> Iterator[Result]:
-    """`map` over worker processes, with a progress bar. A handful of items is not worth the processes."""
-    if len(items) <= 2 * _CHUNK:
+def parallel_stream(
+    function: Callable[[Item], Result], items: Sequence[Item], description: str, chunk: int = 16
+) -> Iterator[Result]:
+    """`map` over worker processes, with a progress bar. A couple of chunks are not worth the processes."""
+    if len(items) <= 2 * chunk:
         yield from map(function, items)
         return
     pool = ProcessPoolExecutor(torch.get_num_threads(), initializer=torch.set_num_threads, initargs=(1,))
     try:
-        results = pool.map(function, items, chunksize=_CHUNK)  # forks before the bar starts its thread
+        results = pool.map(function, items, chunksize=chunk)  # forks before the bar starts its thread
         with progress_bar() as bar:
             yield from bar.track(results, len(items), description=description)
     finally:

@@ -1,5 +1,7 @@
 """What a run needs from each paper's LightningModule."""
 
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -17,12 +19,17 @@ from oneview.terminal import Table
 
 class Media(NamedTuple):
     pictures: dict[str, Image.Image]
-    meshes: dict[str, Mesh]  # in the camera frame
+    meshes: Mapping[str, Mesh] = {}  # in the camera frame
+    animations: Mapping[str, list[Image.Image]] = {}
 
 
 class PredictOptions(NamedTuple):
     crop: list[int] | None = None  # in place of the run's own
     faces: bool = False  # frame each picture on its largest face
+    samples: int = 8  # futures of each frame
+    motion: Sequence[Path] = ()  # a video or two frames, whose motion is put on each input
+    steps: int = 4  # frames to extrapolate
+    seed: int = 0
 
 
 class PaperModule(LightningModule):

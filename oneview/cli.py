@@ -34,6 +34,7 @@ class Generatable(StrEnum):
     FURNITURE = "furniture"
     MASKS = "masks"
     CARS = "cars"
+    SHAPES = "shapes"
 
 
 @app.command("list")
@@ -78,19 +79,24 @@ def predict(
     crop: Annotated[
         str | None, typer.Option(help="A centred square's side, or top,left,height,width. By default, the run's own.")
     ] = None,
-    faces: Annotated[bool, typer.Option("--faces", help="Frame each picture on its largest face.")] = False,
+    faces: Annotated[bool, typer.Option("--faces", help="Unsup3D: frame each picture on its largest face.")] = False,
     whole: Annotated[bool, typer.Option("--whole", help="Take the largest centred square.")] = False,
+    samples: Annotated[int, typer.Option(min=1, max=64, help="Visual Dynamics: futures of each input.")] = 8,
+    motion: Annotated[
+        list[Path] | None, typer.Option(help="Visual Dynamics: a video, or twice for two frames, to copy motion from.")
+    ] = None,
+    steps: Annotated[int, typer.Option(min=1, max=64, help="Visual Dynamics: frames to extrapolate.")] = 4,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Visual Dynamics: draws other futures.")] = 0,
 ) -> None:
-    """Turn photos and videos into depth, albedo, meshes and animations."""
+    """Turn photos and videos into shapes or possible futures, as pictures, meshes and animations."""
     from oneview import runs
-    from oneview.datamodules.photos.cropping import parse_crop
     from oneview.lightning_modules.base import PredictOptions
+    from oneview.media.cropping import parse_crop
 
     if bool(crop) + faces + whole > 1:
         raise InputError("Give only one of --crop, --faces and --whole.")
-    runs.predict(
-        run, inputs, out, PredictOptions(parse_crop(crop) if crop else None, faces), ["data.crop=null"] * whole
-    )
+    options = PredictOptions(parse_crop(crop) if crop else None, faces, samples, motion or (), steps, seed)
+    runs.predict(run, inputs, out, options, ["data.crop=null"] * whole)
 
 
 @app.command("import")
@@ -131,15 +137,17 @@ def generate(
     out: NewFolder,
     settings: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="See docs/data.md.")] = None,
 ) -> None:
-    """Draw furniture scenes for Mesh R-CNN, or masks or your own car meshes for Unsup3D."""
+    """Draw furniture for Mesh R-CNN, masks or your own car meshes for Unsup3D, or shapes for Visual Dynamics."""
     from oneview.config import load_settings
     from oneview.datamodules.furniture.generate import SPLIT, FurnitureConfig, generate_furniture
+    from oneview.datamodules.motion.pairs import ShapeFilesConfig, generate_shapes
     from oneview.datamodules.symmetric.generate import CarsConfig, MasksConfig, generate_cars, generate_masks
 
     generators: dict[str, tuple[type, Callable[..., None], str]] = {
         "furniture": (FurnitureConfig, generate_furniture, f"meshrcnn_pix3d data.split={SPLIT}"),
         "masks": (MasksConfig, generate_masks, "unsup3d_synface data.crop=null"),
         "cars": (CarsConfig, generate_cars, "unsup3d_syncar data.layout=synface data.crop=null"),
+        "shapes": (ShapeFilesConfig, generate_shapes, "dynamics_video data.flip=false"),
     }
     schema, write, experiment = generators[dataset]
     write(out.expanduser(), load_settings(schema, settings or []))

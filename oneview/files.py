@@ -46,6 +46,14 @@ def find_files(folder: Path, suffixes: Container[str]) -> list[Path]:
     return sorted(path for path in found if path.suffix.lower() in suffixes)
 
 
+def read_lines(path: Path) -> list[str]:
+    """A list file's lines, stripped. Blank ones stay, so that messages can give line numbers."""
+    try:
+        return [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
 def digest(*parts: object) -> str:
     """A short name that changes whenever the parts' text does."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]

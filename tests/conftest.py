@@ -93,3 +93,16 @@ def box_mesh():
         return piece.parts[0]
 
     return make
+
+
+@pytest.fixture(scope="session")
+def write_video():
+    import av
+
+    def write(path, frames):
+        with av.open(path, "w", "mp4") as container:
+            stream = container.add_stream("mpeg4", rate=5, width=frames[0].width, height=frames[0].height)
+            for frame in [*map(av.VideoFrame.from_image, frames), None]:
+                container.mux(stream.encode(frame))
+
+    return write

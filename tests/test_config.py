@@ -71,3 +71,11 @@ def test_bad_files(tmp_path, text, message):
     (tmp_path / "mine.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         load_config(str(tmp_path / "mine.yaml"))
+
+
+def test_an_experiment_adjusts_a_preset_beneath_the_users_keys(tmp_path):
+    (tmp_path / "mine.yaml").write_text("extends: dynamics_video\npreset: cpu\ntrainer: {max_steps: 7}")
+    mine = load_config(str(tmp_path / "mine.yaml"))
+    assert mine.model.layers.segments == 10 and mine.trainer.max_steps == 7
+    assert load_config("dynamics_video").model.layers.segments == 6
+    assert load_config("dynamics_video", ["preset=cpu", "model.layers.segments=3"]).model.layers.segments == 3

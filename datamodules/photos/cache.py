@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from filelock import FileLock
 
+from oneview.datamodules.cache import cached
 from oneview.datamodules.parallel import parallel_stream
-from oneview.datamodules.photos.cropping import Box, crop_box, cut_out
 from oneview.datamodules.photos.layouts import Item
 from oneview.errors import InputError
-from oneview.files import cache_folder, digest, read_json, stamp, write_json
+from oneview.files import stamp
+from oneview.media.cropping import Box, crop_box, cut_out
 from oneview.media.images import read_image
 
 _CACHE_FORMAT = 1
@@ -39,12 +39,8 @@ def _dtype(name: str) -> type:
 def cache_photos(items: Sequence[Item], size: int, description: str) -> Cached:
     """The cache is keyed by the files' sizes and times, the crops and the size."""
     key = [(item.crop, *(path and stamp(path) for path in (item.image, item.depth, item.keypoints))) for item in items]
-    folder = cache_folder() / "photos" / digest(_CACHE_FORMAT, size, key)
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / ".lock"):  # the ranks of one job all arrive here
-        if not (folder / "index.json").exists():
-            write_json(folder / "index.json", _fill(folder, items, size, description))  # last: it marks the end
-    return Cached(folder, *read_json(folder / "index.json"))
+    folder, index = cached("photos", (_CACHE_FORMAT, size, key), lambda into: _fill(into, items, size, description))
+    return Cached(folder, *index)
 
 
 def _fill(folder: Path, items: Sequence[Item], size: int, description: str) -> tuple:

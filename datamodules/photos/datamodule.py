@@ -7,20 +7,18 @@ from typing import Any, Literal
 
 from torch.utils.data import DataLoader
 
-from oneview.datamodules.base import DataConfig, DataModule, Provenance, listing
+from oneview.datamodules.base import DataConfig, DataModule, Provenance, already_batched, report_skipped
 from oneview.datamodules.generated import is_generated, settings_folder
 from oneview.datamodules.photos.cache import cache_photos
-from oneview.datamodules.photos.cropping import check_crop
-from oneview.datamodules.photos.dataset import PhotoDataset, Photos, already_batched
+from oneview.datamodules.photos.dataset import PhotoDataset, Photos
 from oneview.datamodules.photos.layouts import ALIGNED_CROP, list_celeba, list_folder, list_synface
 from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
 from oneview.errors import InputError
-from oneview.terminal import Table, say
+from oneview.media.cropping import check_crop
+from oneview.terminal import Table
 
 _LAYOUTS = {"celeba": list_celeba, "synface": list_synface, "folder": list_folder}
 _PREVIEWS = 8
-# Collections of this size hold a few bad files, as synface does. More than this share means a wrong setting.
-_MOST_SKIPPED = 0.05
 
 
 @dataclass
@@ -56,11 +54,7 @@ class PhotosDataModule(DataModule):
             if items[0].crop is ALIGNED_CROP:
                 config.crop = list(ALIGNED_CROP)  # so that the run's settings, and then `predict`, have it
             cached = cache_photos(items, config.size, f"Cropping {name} images")
-            summary = f"{len(cached.skipped)} of {len(items)} {name} images"
-            if len(cached.skipped) > _MOST_SKIPPED * len(items):
-                raise InputError(f"{summary} cannot be used. Correct or remove them:{listing(cached.skipped)}")
-            if cached.skipped:
-                say(f"Leaving out {summary}:{listing(cached.skipped)}")
+            report_skipped(cached.skipped, len(items), f"{name} images")
             parts[name] = PhotoDataset(cached, config.flip, config.perturb)
         return parts
 

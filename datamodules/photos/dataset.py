@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from oneview.datamodules.base import Draw
+from oneview.datamodules.base import Draw, rows_and_seeds
 from oneview.datamodules.photos.cache import Cached
 from oneview.datamodules.photos.camera import FARTHEST, NEAREST
 
@@ -64,7 +64,7 @@ class PhotoDataset(Dataset[Photos]):
 
     def __getitems__(self, indices: Sequence[Draw | int]) -> Photos:
         training = isinstance(indices[0], Draw)
-        rows, seeds = np.array([index if isinstance(index, Draw) else (index, index) for index in indices]).T
+        rows, seeds = rows_and_seeds(indices)
         arrays = {name: np.asarray(array[rows]) for name, array in self.arrays.items()}
         if training and self.flip:
             for name in arrays.keys() & {"image", "depth"}:
@@ -85,7 +85,3 @@ def _paint_patch(pixels: np.ndarray, random: np.random.Generator) -> None:
     top, left = random.integers(len(pixels) - height + 1), random.integers(len(pixels) - width + 1)
     patch = pixels[top : top + height, left : left + width]
     patch[:] = patch + random.uniform(0.5, 1) * (random.uniform(0, 255, 3) - patch)
-
-
-def already_batched(batch: Photos) -> Photos:
-    return batch

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oneview.datamodules.photos.cropping import Box
+from oneview.datamodules.splits import PARTS, divide_folder
 from oneview.errors import InputError
-from oneview.files import digest, find_files
+from oneview.files import find_files, read_lines
+from oneview.media.cropping import Box
 from oneview.media.images import IMAGE_SUFFIXES
-
-PARTS = ("train", "val", "test")
 
 # Where the authors' framing, from brow to chin, falls in CelebA's aligned 178 x 218 images. It is an estimate from
 # the alignment's eye and mouth positions.
@@ -29,16 +28,8 @@ Listing = dict[str, list[Item]]
 
 def list_folder(root: Path, crop: Any) -> Listing:
     """Images at any depth. Without a `train` folder, they are divided 8:1:1 by a hash of their names."""
-    if (root / "train").is_dir():
-        listing = {part: [_item(path, crop) for path in find_files(root / part, IMAGE_SUFFIXES)] for part in PARTS}
-        if listing["test"] or listing["val"]:
-            return listing | {"test": listing["test"] or listing["val"]}
-        root = root / "train"
-    paths = sorted(find_files(root, IMAGE_SUFFIXES), key=lambda path: digest(path.relative_to(root).as_posix()))
-    if len(paths) < len(PARTS):
-        raise InputError(f"{root} has {len(paths)} images. Set data.root to a folder of photos of one kind of object.")
-    items, held_out = [_item(path, crop) for path in paths], max(len(paths) // 10, 1)
-    return {"train": items[2 * held_out :], "val": items[held_out : 2 * held_out], "test": items[:held_out]}
+    parts = divide_folder(root, lambda folder: find_files(folder, IMAGE_SUFFIXES), "images")
+    return {part: [_item(path, crop) for path in paths] for part, paths in parts.items()}
 
 
 def list_synface(root: Path, crop: Any) -> Listing:
@@ -91,7 +82,7 @@ def _innermost(root: Path, name: str) -> Path | None:
 
 def _rows(path: Path, extra: int) -> Iterator[tuple[str, str, list[int]]]:
     """Lines of a file name, a part's number and `extra` more numbers."""
-    for number, line in enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1):
+    for number, line in enumerate(read_lines(path), 1):
         fields = re.findall(r'[^\s,;"]+', line)
         if not fields or fields[0].lower() == "image_id":
             continue

@@ -17,10 +17,10 @@ from oneview.cameras import resize_intrinsics, rotation
 from oneview.datamodules.generated import generate_once, uniform
 from oneview.datamodules.parallel import parallel_map
 from oneview.datamodules.photos.camera import FARTHEST, NEAREST, photo_intrinsics
-from oneview.datamodules.photos.layouts import PARTS
+from oneview.datamodules.splits import PARTS, divide
 from oneview.datamodules.symmetric.objects import Painted, car, mask
 from oneview.errors import InputError
-from oneview.files import digest, find_files
+from oneview.files import find_files
 from oneview.kernels import rasterize
 from oneview.limits import AtLeast
 from oneview.meshes.files import MESH_SUFFIXES
@@ -59,13 +59,13 @@ def generate_masks(root: Path, config: MasksConfig) -> None:
 def generate_cars(root: Path, config: CarsConfig) -> None:
     """The meshes are divided 8:1:1, so no car is in two parts."""
     folder = config.meshes.expanduser()
-    paths = sorted(find_files(folder, MESH_SUFFIXES), key=lambda path: digest(path.relative_to(folder).as_posix()))
+    paths, shots = find_files(folder, MESH_SUFFIXES), list[Shot]()
     if len(paths) < len(PARTS) or config.front[1] == config.up[1]:
         raise InputError(f"Give at least 3 mesh files, and different axes for front and up. {folder} has {len(paths)}.")
-    held_out, shots = max(len(paths) // 10, 1), list[Shot]()
-    for index, path in enumerate(paths):
-        part, make = ("test", "val", "train")[min(index // held_out, 2)], partial(car, path, config.front, config.up)
-        shots += [(part, index * config.views + view, make) for view in range(config.views)]
+    for part, own in divide(paths, folder).items():
+        for path in own:
+            make = partial(car, path, config.front, config.up)
+            shots += [(part, len(shots) + view, make) for view in range(config.views)]
     _generate(root, config, shots)
 
 

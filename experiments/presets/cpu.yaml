@@ -31,11 +31,21 @@ meshrcnn:
 unsup3d:
   data: {batch_size: 16, workers: 0}
   model:
-    width: {depth: 24, albedo: 12, confidence: 8, view: 16, light: 16, finest: 8}
-    aids: {template: true, steady_pose: true, coarse_confidence: true}
+    width: {depth: 16, albedo: 12, confidence: 8, view: 8, light: 8, finest: 8}
+    template: {enabled: true}
     max_shift: 0.03
     render: {samples: 1}
     loss: {feature: 0, mean_view: 2}
     optimizer: {name: adamw, lr: 0.002, beta2: 0.99, weight_decay: 0, warmup: 0.01, decay: 0.7}
   trainer:
-    max_steps: 6000
+    max_steps: 4500
+dynamics:
+  data: {size: 64, batch_size: 16, workers: 0}
+  model:
+    network: layers
+    loss: {area: 0.5}
+    pyramid: {scales: 3, segments: 12, image_width: 12, motion_width: 4, decoder_width: 24}
+    optimizer: {lr: 0.003, beta2: 0.99, warmup: 0.02, decay: 0.6}
+  trainer:
+    max_steps: 4500
+    limit_val_batches: 4

@@ -23,12 +23,15 @@ class WidthConfig:
 
 
 @dataclass
-class AidsConfig:
-    """Not in the paper: see `aids.py`."""
+class TemplateConfig:
+    """Not in the paper: see `template.py`. It takes the place of the depth, albedo, view and light networks."""
 
-    template: bool = False  # depth and albedo are linear in a code, and symmetric by construction
-    steady_pose: bool = False  # the view and light networks are batch-normalised and mirror-consistent
-    coarse_confidence: bool = False  # early in the run
+    enabled: bool = False
+    depth_changes: Width = 48
+    albedo_changes: Width = 32
+    rough_width: Width = 8  # of the network that gives the first view
+    width: Width = 24  # of the one that reads the aligned image
+    dome_until: Annotated[float, Between(0, 1)] = 0.0  # the first share of the run, in which depth stays a dome
 
 
 @dataclass
@@ -44,6 +47,7 @@ class LossConfig:
     full_flip_until: Annotated[float, Between(0, 1)] = 0.0  # the first share of the run, in which that weight is 1
     feature: Weight = 1.0  # VGG16's relu3_3
     feature_weights: Literal["imagenet", "random"] = "imagenet"
+    contrast: Weight = 0.0  # not in the paper: a far cheaper way than VGG to make eyes and edges line up
     smooth: Weight = 0.0
     # Not in the paper. Symmetry leaves the canonical pitch and height free, and this ties them to the mean view.
     mean_view: Weight = 0.0
@@ -57,11 +61,11 @@ class Unsup3DConfig:
     light_model: bool = True  # without it, a network predicts the shading
     confidence: bool = True
     supervised: bool = False  # train the depth network alone, on true depth
-    aids: AidsConfig = field(default_factory=AidsConfig)
+    template: TemplateConfig = field(default_factory=TemplateConfig)
     border_depth: Annotated[float, Between(0.9, 1.1)] = 1.04
     max_rotation_degrees: Annotated[float, Between(0, 180)] = 60
     max_shift: Weight = 0.1
-    max_depth_shift: Weight = 0.0
+    max_depth_shift: Annotated[float, Between(0, 0.5)] = 0.0
     least_diffuse: Annotated[float, Between(0, 1)] = 0.0
     render: RenderConfig = field(default_factory=RenderConfig)
     loss: LossConfig = field(default_factory=LossConfig)

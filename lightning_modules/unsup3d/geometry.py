@@ -15,8 +15,8 @@ from oneview.kernels import Hit, rasterize
 from oneview.lightning_modules.unsup3d.config import RenderConfig
 from oneview.meshes.batch import grid_faces
 
-# Turning the surface moves it out of the canonical range, which is widened by half its span each way.
-_NEAREST_SEEN, _FARTHEST_SEEN = NEAREST - (FARTHEST - NEAREST) / 2, FARTHEST + (FARTHEST - NEAREST) / 2
+_LEAST_MARGIN = (FARTHEST - NEAREST) / 2
+_SAME_DEPTH = 0.005
 
 
 class Reprojection(NamedTuple):
@@ -46,9 +46,11 @@ class Camera(nn.Module):
     rays: Tensor  # (S, S, 3), with z = 1
     faces: Tensor
 
-    def __init__(self, size: int, config: RenderConfig) -> None:
+    def __init__(self, size: int, config: RenderConfig, max_depth_shift: float = 0) -> None:
         super().__init__()
         self.size, self.config = size, config
+        margin = max(_LEAST_MARGIN, max_depth_shift)  # a view moves the surface out of the canonical range
+        self.nearest, self.farthest = NEAREST - margin, FARTHEST + margin
         intrinsics, steps = photo_intrinsics(size), torch.arange(float(size))
         pixels = torch.cartesian_prod(torch.ones(1), steps, steps).flip(1).view(size, size, 3)
         buffers = {"intrinsics": intrinsics, "rays": pixels @ intrinsics.inverse().T, "faces": grid_faces(size, size)}
@@ -76,9 +78,22 @@ class Camera(nn.Module):
         vertices = transform_points(self.points(depth).flatten(1, 2), forward)
         return rasterize(vertices, self.faces, intrinsics, (side, side))
 
-    def canonical_grid(self, view_depth: Tensor, inverse: Tensor) -> Tensor:
-        points = transform_points(self.points(view_depth).flatten(1, 2), inverse)
+    def moved_grid(self, depth: Tensor, matrices: Tensor) -> Tensor:
+        """(B, S, S, 2): where each pixel is seen once its point has moved."""
+        points = transform_points(self.points(depth).flatten(1, 2), matrices)
         return (points[..., :2] / (points[..., 2:] * self.rays[-1, -1, 0])).view(-1, self.size, self.size, 2)
+
+    def pull_back(self, image: Tensor, depth: Tensor, views: Tensor) -> Tensor:
+        """Each image in the canonical view. What is hidden takes the colour of what hides it."""
+        grid = self.moved_grid(depth.expand(len(image), -1, -1), view_matrices(views)[0])
+        return F.grid_sample(image, grid, align_corners=True)
+
+    def visible(self, depth: Tensor, views: Tensor) -> Tensor:
+        """(B, S, S): the canonical pixels that the views show."""
+        forward = view_matrices(views)[0]
+        own = transform_points(self.points(depth).flatten(1, 2), forward)[..., 2].view_as(depth)
+        front = self.pull_back(self.draw(depth, forward, self.size).depth[:, None], depth, views)[:, 0]
+        return (own - front).abs() < _SAME_DEPTH
 
     def reproject(self, depth: Tensor, views: Tensor) -> Reprojection:
         """Only depth is rasterized. Colour is then pulled from the canonical view, which gives smoother gradients."""
@@ -87,6 +102,6 @@ class Camera(nn.Module):
         covered, seen = hit.mask, hit.depth
         if samples > 1:
             covered, seen = F.avg_pool2d(covered.float(), samples) > 0.999, F.avg_pool2d(seen, samples)
-        valid = covered & (seen < _FARTHEST_SEEN)
-        seen = seen.clamp(min=_NEAREST_SEEN).where(valid, _FARTHEST_SEEN)
-        return Reprojection(seen, valid, self.canonical_grid(seen, inverse))
+        valid = covered & (seen < self.farthest)
+        seen = seen.clamp(min=self.nearest).where(valid, self.farthest)
+        return Reprojection(seen, valid, self.moved_grid(seen, inverse))

@@ -11,6 +11,7 @@ from oneview.lightning_modules.imagenet import imagenet_weights, normalize
 from oneview.lightning_modules.unsup3d.model import BORDER_COLUMNS
 
 _EPS = 1e-7
+_CONTRAST_RADIUS, _LEAST_CONTRAST = 2.5, 0.08
 
 
 def masked_mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -31,14 +32,27 @@ def feature_loss(rendered: Tensor, target: Tensor, mask: Tensor, sigma: Tensor |
     return masked_mean(term, F.avg_pool2d(mask, 4))
 
 
+def contrast_loss(rendered: Tensor, image: Tensor, mask: Tensor) -> Tensor:
+    """The squared difference in local contrast at 32 px, which is blind to colour and brightness."""
+    rendered, image, mask = (F.adaptive_avg_pool2d(maps.mean(1, keepdim=True), 32) for maps in (rendered, image, mask))
+    steps = torch.arange(32, device=image.device)
+    blur = (-(steps - steps[:, None]).square() / (2 * _CONTRAST_RADIUS**2)).softmax(1)
+    with torch.autocast(image.device.type, enabled=False):
+        both = torch.stack([rendered + (1 - mask) * image, image])
+        detail = both - blur @ both @ blur.T
+        contrast = detail * (blur @ detail.square() @ blur.T + _LEAST_CONTRAST**2).rsqrt()
+    return masked_mean((contrast[0] - contrast[1]).square(), mask)
+
+
 def smoothness(depth: Tensor) -> Tensor:
     inner = depth[..., BORDER_COLUMNS:-BORDER_COLUMNS]
     return (inner.diff(dim=1).abs().mean() + inner.diff(dim=2).abs().mean()) / (FARTHEST - NEAREST)
 
 
 def mean_view_offset(views: Tensor) -> Tensor:
-    """The squares of the batch's mean pitch, in radians, and mean height, in units of 0.03, which moves as far."""
-    return views[:, 0].mean().square() + (views[:, 4].mean() / 0.03).square()
+    """The squares of the batch's mean pitch, height and distance, each in units that move the picture alike."""
+    pitch, *_, height, distance = views.mean(0)
+    return pitch.square() + (height / 0.03).square() + (distance / 0.3).square()
 
 
 class VGGFeatures(nn.Module):

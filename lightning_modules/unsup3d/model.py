@@ -9,19 +9,13 @@ from torch.nn import functional as F
 
 from oneview.datamodules.photos.camera import FARTHEST, NEAREST
 from oneview.errors import InputError
-from oneview.lightning_modules.unsup3d.aids import (
-    ALBEDO_LEVELS,
-    DEPTH_LEVELS,
-    MirrorConsistent,
-    Template,
-    coarsened,
-    dome,
-)
 from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
 from oneview.lightning_modules.unsup3d.geometry import Camera, Reprojection
 from oneview.lightning_modules.unsup3d.networks import ConfidenceNetwork, map_network, vector_network
+from oneview.lightning_modules.unsup3d.template import TemplateNetwork, coarsened
 
 BORDER_COLUMNS = 2
+_LEAST_SHADING = 0.2  # dividing by less would only show noise
 
 
 class Light(NamedTuple):
@@ -57,62 +51,71 @@ def lit(albedo: Tensor, shading: Tensor) -> Tensor:
     return (albedo + 1) * shading - 1
 
 
+def _in_depth_range(raw: Tensor) -> Tensor:
+    return (FARTHEST + NEAREST) / 2 + (FARTHEST - NEAREST) / 2 * raw.tanh()
+
+
 class Autoencoder(nn.Module):
     def __init__(self, config: Unsup3DConfig, size: int) -> None:
         super().__init__()
         self.config, width = config, config.width
         if uneven := [name for name, channels in vars(width).items() if channels % 4]:
             raise InputError(f"model.width.{uneven[0]} must be a multiple of 4")
-        self.camera = Camera(size, config.render)
-        aids = config.aids
-
-        def maps(start: Tensor, channels: int, levels: tuple, symmetric: bool) -> nn.Module:
-            if aids.template and not config.supervised:
-                return Template(start, channels, levels, symmetric)
-            return map_network(len(start), channels, width.finest, size)
-
-        self.depth = maps(dome(size), width.depth, DEPTH_LEVELS, symmetric=config.flip_depth)
+        self.camera = Camera(size, config.render, config.max_depth_shift)
+        self.template = TemplateNetwork(config, size) if config.template.enabled and not config.supervised else None
+        if self.template is None:
+            self.depth = map_network(1, width.depth, width.finest, size)
         if config.supervised:
             return
-        self.albedo = maps(torch.zeros(3, size, size), width.albedo, ALBEDO_LEVELS, symmetric=config.flip_albedo)
-
-        def numbers(signs: list[float], channels: int) -> nn.Module:
-            network = vector_network(len(signs), channels, size, normalized=aids.steady_pose)
-            return MirrorConsistent(network, signs) if aids.steady_pose else network
-
-        self.view = numbers([1, -1, -1, -1, 1, 1], width.view)
-        self.light = (
-            numbers([1, 1, -1, 1], width.light)
-            if config.light_model
-            else map_network(1, width.albedo, width.finest, size)
-        )
+        if self.template is None:
+            self.albedo = map_network(3, width.albedo, width.finest, size)
+            self.view = vector_network(6, width.view, size)
+        if not config.light_model:
+            self.shading = map_network(1, width.albedo, width.finest, size)
+        elif self.template is None:
+            self.light = vector_network(4, width.light, size)
         if config.confidence:
             self.confidence = ConfidenceNetwork(width.confidence, size, for_features=config.loss.feature > 0)
 
     def forward(self, image: Tensor) -> Factors:
         """From images (B, 3, S, S) in [-1, 1]."""
         config, image = self.config, image.contiguous(memory_format=torch.channels_last)
-        raw = self.depth(image)[:, 0].float()
-        centred = raw if config.supervised else raw - raw.mean((1, 2), keepdim=True)
-        depth = (FARTHEST + NEAREST) / 2 + (FARTHEST - NEAREST) / 2 * centred.tanh()
         if config.supervised:  # the canonical view is the input's own
+            depth = _in_depth_range(self.depth(image)[:, 0].float())
             return Factors(depth, image, depth.new_zeros(len(image), 6), torch.ones_like(depth[:, None]))
-        depth = F.pad(depth[..., BORDER_COLUMNS:-BORDER_COLUMNS], (BORDER_COLUMNS,) * 2, value=config.border_depth)
-        angles, shift, depth_shift = self.view(image).float().split([3, 2, 1], 1)
-        angles = angles * math.radians(config.max_rotation_degrees)
-        view = torch.cat([angles, shift * config.max_shift, depth_shift * config.max_depth_shift], 1)
+        if self.template is None:
+            depth, albedo, view = (network(image).float() for network in (self.depth, self.albedo, self.view))
+            light = self.light(image).float() if config.light_model else None
+        else:
+            depth, albedo, view, light = self.template(image, self._aligned)
         pixel_sigma, feature_sigma = self.confidence(image) if config.confidence else (None, None)
-        if pixel_sigma is not None and config.aids.coarse_confidence and self.training:  # see follow_schedule
+        if pixel_sigma is not None and self.template is not None and self.training:  # see follow_schedule
             pixel_sigma = coarsened(pixel_sigma)
-        albedo = self.albedo(image).float().contiguous().tanh()
-        return Factors(depth, albedo, view, self._light(image), pixel_sigma, feature_sigma)
+        shading = self._light(light) if config.light_model else 1 + self.shading(image).float().tanh()
+        return Factors(
+            self._depth(depth), albedo.contiguous().tanh(), self._view(view), shading, pixel_sigma, feature_sigma
+        )
 
-    def _light(self, image: Tensor) -> Light | Tensor:
-        raw, least = self.light(image).float(), self.config.least_diffuse
-        if not self.config.light_model:
-            return 1 + raw.tanh()
-        direction = F.normalize(F.pad(raw[:, 2:], (0, 1), value=1))
+    def _depth(self, raw: Tensor) -> Tensor:
+        depth = _in_depth_range(raw[:, 0] - raw[:, 0].mean((1, 2), keepdim=True))
+        return F.pad(depth[..., BORDER_COLUMNS:-BORDER_COLUMNS], (BORDER_COLUMNS,) * 2, value=self.config.border_depth)
+
+    def _view(self, raw: Tensor) -> Tensor:
+        (angles, shift, depth_shift), config = raw.split([3, 2, 1], 1), self.config
+        angles = angles * math.radians(config.max_rotation_degrees)
+        return torch.cat([angles, shift * config.max_shift, depth_shift * config.max_depth_shift], 1)
+
+    def _light(self, raw: Tensor) -> Light:
+        least, slopes = self.config.least_diffuse, raw[:, 2:]
+        if self.template is not None:
+            # The paper's light stays within 45 degrees of the front, but a head that turns from a lamp needs more.
+            slopes = (1.4 * slopes).tan()
+        direction = F.normalize(F.pad(slopes, (0, 1), value=1))
         return Light((raw[:, 0] + 1) / 2, least + (1 - least) * (raw[:, 1] + 1) / 2, direction)
+
+    def _aligned(self, image: Tensor, raw_depth: Tensor, raw_view: Tensor) -> Tensor:
+        with torch.autocast(image.device.type, enabled=False):
+            return self.camera.pull_back(image, self._depth(raw_depth), self._view(raw_view))
 
     def render(self, factors: Factors, mirrored: bool = False) -> Rendering:
         """The image that the factors make. `mirrored` flips depth and albedo, but neither the view nor the light."""
@@ -123,3 +126,15 @@ class Autoencoder(nn.Module):
             shading = factors.light.shade(normals) if isinstance(factors.light, Light) else factors.light
             reprojection = self.camera.reproject(depth, factors.view)
             return Rendering(normals, shading, reprojection, reprojection.resample(lit(albedo, shading)))
+
+    def retextured(self, image: Tensor, factors: Factors) -> Factors:
+        """With the photo itself, less its shading, as the albedo, which is sharper than any predicted one.
+
+        Where the photo does not show the surface, its mirror half does, and failing that the predicted albedo stays.
+        """
+        shading = self.render(factors).shading.clamp(min=_LEAST_SHADING)
+        seen = (self.camera.pull_back(image, factors.depth, factors.view) + 1) / shading - 1
+        visible = self.camera.visible(factors.depth, factors.view)[:, None].float()
+        share = F.avg_pool2d(visible, 3, stride=1, padding=1, count_include_pad=False) * visible  # hides the seams
+        behind = factors.albedo.lerp(seen.flip(-1), share.flip(-1))
+        return factors._replace(albedo=behind.lerp(seen, share))

@@ -7,10 +7,10 @@ from oneview.datamodules.photos.datamodule import PhotosConfig
 from oneview.datamodules.photos.dataset import Photos
 from oneview.errors import InputError
 from oneview.lightning_modules.base import Media, PaperModule
-from oneview.lightning_modules.unsup3d.aids import follow_schedule
 from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
 from oneview.lightning_modules.unsup3d.losses import (
     VGGFeatures,
+    contrast_loss,
     feature_loss,
     masked_mean,
     mean_view_offset,
@@ -18,9 +18,10 @@ from oneview.lightning_modules.unsup3d.losses import (
     smoothness,
 )
 from oneview.lightning_modules.unsup3d.model import Autoencoder, Factors
-from oneview.lightning_modules.unsup3d.pictures import PANEL_SIDE, as_picture, sheet_panels, surface
+from oneview.lightning_modules.unsup3d.pictures import PANEL_SIDE, sheet_panels, surface
 from oneview.lightning_modules.unsup3d.scores import Unsup3DScores, score_tables, shape_signals
-from oneview.media.drawing import contact_sheet
+from oneview.lightning_modules.unsup3d.template import follow_schedule
+from oneview.media.drawing import as_picture, contact_sheet
 from oneview.terminal import Table
 
 
@@ -46,10 +47,10 @@ class Unsup3D(PaperModule):
         return self.model(image)
 
     def training_step(self, batch: Photos, _: int) -> Tensor:
-        if len(batch.image) < 2 and (self.config.aids.template or self.config.aids.steady_pose):
-            raise InputError("model.aids need at least 2 images on each device. Raise data.batch_size.")
+        if len(batch.image) < 2 and self.config.template.enabled:
+            raise InputError("model.template needs at least 2 images on each device. Raise data.batch_size.")
         progress, weights = self.global_step / self.trainer.estimated_stepping_batches, self.config.loss
-        follow_schedule(self.model, progress)
+        follow_schedule(self.model, self.global_step, int(self.trainer.estimated_stepping_batches))
         terms, signals = self.losses(batch, 1.0 if progress < weights.full_flip_until else weights.flip)
         self.log_dict({f"train/{name}": value for name, value in signals.items()}, batch_size=len(batch.image))
         return self.log_losses(terms, len(batch.image))
@@ -61,7 +62,7 @@ class Unsup3D(PaperModule):
             return {"depth": masked_mean((factors.depth - batch.depth).abs()[:, None], batch.foreground[:, None])}, {}
         direct = self.model.render(factors)
         # A template is either symmetric already or not to be flipped, so mirroring it would change nothing.
-        mirrored = direct if self.config.aids.template else self.model.render(factors, mirrored=True)
+        mirrored = direct if self.config.template.enabled else self.model.render(factors, mirrored=True)
         mask = (direct.reprojection.valid & mirrored.reprojection.valid)[:, None].float()
         target = None if self.vgg is None else self.vgg(batch.image)
         terms = {}
@@ -76,6 +77,8 @@ class Unsup3D(PaperModule):
                 terms[f"feature{suffix}"] = (
                     weight * weights.feature * feature_loss(self.vgg(image), target, mask, feature_sigma)
                 )
+        if weights.contrast:
+            terms["contrast"] = weights.contrast * contrast_loss(mirrored.image * mask, batch.image, mask)
         if weights.smooth:
             terms["smooth"] = weights.smooth * smoothness(factors.depth)
         if weights.mean_view:

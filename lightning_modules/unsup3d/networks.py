@@ -51,7 +51,7 @@ def map_network(channels: int, width: int, finest: int, size: int) -> nn.Sequent
     return nn.Sequential(*layers, _conv(finest, channels, 5))
 
 
-def vector_network(outputs: int, width: int, size: int, normalized: bool) -> nn.Sequential:
+def vector_network(outputs: int, width: int, size: int, normalized: bool = False) -> nn.Sequential:
     """Image -> (B, outputs) in [-1, 1]."""
     widths = _level_widths(width, size)
     hidden = [*(_halve(*pair) for pair in pairwise([3, *widths])), nn.Conv2d(widths[-1], widths[-1], 4, bias=False)]

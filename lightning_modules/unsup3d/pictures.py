@@ -7,22 +7,16 @@ import torch
 from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision.transforms.functional import to_pil_image
 
 from oneview.datamodules.photos.camera import FARTHEST, NEAREST
 from oneview.lightning_modules.unsup3d.geometry import Camera, view_matrices
 from oneview.lightning_modules.unsup3d.model import BORDER_COLUMNS, Autoencoder, Factors, Light, lit
+from oneview.media.drawing import as_picture
 from oneview.meshes.batch import Mesh, grid_faces
 
 PANEL_SIDE = 128
 _FRAMES = 36
 _GREY_LIGHT = 0.15, 0.75  # ambient, diffuse
-
-
-def as_picture(values: Tensor, side: int | None = None) -> Image.Image:
-    """(C, S, S) values from 0 to 1."""
-    picture = to_pil_image((values.float().clamp(0, 1) * 255).round().byte().cpu())
-    return picture.resize((side, side), Image.Resampling.BILINEAR) if side else picture
 
 
 def panels(model: Autoencoder, image: Tensor, factors: Factors) -> dict[str, Tensor]:
@@ -50,7 +44,7 @@ def panels(model: Autoencoder, image: Tensor, factors: Factors) -> dict[str, Ten
 
 def sheet_panels(model: Autoencoder, image: Tensor, factors: Factors) -> dict[str, Tensor]:
     """`panels`, and the surface from the side, which is where a wrong shape shows."""
-    side_views = turned(model.camera, factors, image.new_full((len(image),), 45.0), PANEL_SIDE)
+    side_views = turned(model.camera, model.retextured(image, factors), image.new_full((len(image),), 45.0), PANEL_SIDE)
     return panels(model, image, factors) | dict(zip(("turned", "turned_shape"), side_views, strict=True))
 
 

@@ -14,7 +14,7 @@ _NETWORKS = {"netD": "depth", "netA": "albedo", "netL": "light", "netV": "view",
 SETTINGS = [
     "model.render.authors_offset=true",
     "model.render.samples=2",
-    "model.aids={template: false, steady_pose: false, coarse_confidence: false}",
+    "model.template.enabled=false",
 ]
 
 

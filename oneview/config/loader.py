@@ -1,6 +1,7 @@
 """Merges, in rising priority: the defaults, the experiment's files, a preset, and the overrides.
 
 A file that names a preset has it applied beneath its own keys, so a run's `config.yaml` gives back the same settings.
+Under `presets`, a file can adjust what a preset does to it.
 """
 
 import difflib
@@ -54,11 +55,15 @@ def _resolve(files: list[DictConfig], overrides: Sequence[str]) -> Config:
     if not paper:
         raise InputError("The experiment names no paper. Start it with a line such as `extends: meshrcnn_pix3d`.")
     _require_known("paper", paper, PAPERS)
-    layers, preset = [], None
+    layers, preset, adjustments = [], None, []
     for layer in given:
+        adjustments.append(layer.pop("presets", None) or {})
+        if not isinstance(adjustments[-1], dict | DictConfig):
+            raise InputError("`presets` must map a preset's name to the settings that go with it.")
         if "preset" in layer and layer.preset != preset:
             layers.append(_preset(layer.preset, preset, paper))
             preset = layer.preset
+            layers += [own[preset] for own in adjustments if isinstance(own.get(preset), DictConfig)]
         layers.append(layer)
     schema = OmegaConf.structured(Config(data=PAPERS[paper].data_config, model=PAPERS[paper].model_config))
     config: Config = _merge(schema, layers)

@@ -19,6 +19,12 @@ _CAPTION_HEIGHT = 20
 FONT = ImageFont.load_default(13)
 
 
+def as_picture(values: Tensor, side: int | None = None) -> Image.Image:
+    """(C, S, S) values from 0 to 1."""
+    picture = to_pil_image((values.float().clamp(0, 1) * 255).round().byte().cpu())
+    return picture.resize((side, side), Image.Resampling.BILINEAR) if side else picture
+
+
 def draw_mesh(
     background: Image.Image, mesh: Mesh, intrinsics: Tensor, color: Color, opacity: float = 1.0
 ) -> Image.Image:

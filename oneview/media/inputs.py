@@ -15,13 +15,9 @@ class Input(NamedTuple):
     path: Path
     name: str  # unique among the inputs, for its results' folder
 
-    @property
-    def is_video(self) -> bool:
-        return self.path.suffix.lower() in VIDEO_SUFFIXES
-
 
 def find_inputs(given: Sequence[Path]) -> list[Input]:
-    inputs, taken = [], {"summary.png"}
+    inputs, taken = [], {"summary.png", "motion.png", "study.html"}
     for argument in (path.expanduser() for path in given):
         paths = [argument] if argument.is_file() else find_files(argument, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
         if not paths:

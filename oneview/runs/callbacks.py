@@ -13,6 +13,7 @@ from lightning.pytorch.callbacks import ProgressBar, RichProgressBar
 from oneview.datamodules.base import DataModule
 from oneview.files import atomic
 from oneview.lightning_modules.base import PaperModule
+from oneview.media.video import SLOW_FRAMES_PER_SECOND, write_gif
 from oneview.meshes.files import for_viewers, write_mesh
 from oneview.terminal import console, say
 
@@ -42,10 +43,16 @@ class Pictures(Callback):
                 picture.save(partial)
         for key, mesh in media.meshes.items():
             write_mesh(self.folder / name / f"{key}.glb", for_viewers(mesh))
+        for key, frames in media.animations.items():
+            write_gif(self.folder / name / f"{key}.gif", frames, SLOW_FRAMES_PER_SECOND)
         if self.run:
             logged: dict[str, Any] = {"trainer/global_step": trainer.global_step}
             logged |= {f"pictures/{key}": wandb.Image(str(self.folder / name / f"{key}.png")) for key in media.pictures}
             logged |= {f"meshes/{key}": wandb.Object3D(str(self.folder / name / f"{key}.glb")) for key in media.meshes}
+            logged |= {
+                f"animations/{key}": wandb.Video(str(self.folder / name / f"{key}.gif"), format="gif")
+                for key in media.animations
+            }
             self.run.log(logged)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import lightning
 import torch
 from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.plugins.io import TorchCheckpointIO
@@ -29,6 +30,12 @@ class CheckpointWriter(TorchCheckpointIO):
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
         with atomic(Path(path)) as partial, partial.open("wb") as file:
             torch.save(checkpoint | {"oneview": self.header}, file)
+
+
+def save_weights(module: LightningModule, config: Config, folder: Path) -> None:
+    """The checkpoint of a run folder that has no training behind it."""
+    checkpoint = {"state_dict": module.state_dict(), "pytorch-lightning_version": lightning.__version__}
+    CheckpointWriter(config).save_checkpoint(checkpoint, folder / "checkpoints/best.ckpt")
 
 
 class Checkpoints(Callback):

@@ -22,7 +22,7 @@ from oneview.files import write_json
 from oneview.lightning_modules.base import PaperModule
 from oneview.papers import PAPERS
 from oneview.runs.callbacks import Pictures, progress_callback
-from oneview.runs.checkpoints import Checkpoints, CheckpointWriter, find_checkpoint, load_run
+from oneview.runs.checkpoints import Checkpoints, CheckpointWriter, find_checkpoint, load_run, save_weights
 from oneview.runs.folder import check_unused, create_run_folder, next_numbered_folder, write_config
 from oneview.runs.memory import keep_freed_memory
 from oneview.runs.tracking import start_wandb
@@ -56,6 +56,9 @@ def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
     folder = create_run_folder(config) if _is_first_rank() else Path()  # the other ranks write nothing
     checkpoints = Checkpoints(folder, config.run.checkpoint_every_steps, module.main_score)
     with _recording(config, folder, module, data, [checkpoints, *callbacks]) as (trainer, run):
+        if next(module.parameters(), None) is None:  # a baseline with nothing to learn
+            rank_zero_only(save_weights)(module, config, folder)
+            return _score(trainer, module, data, folder, run)
         trainer.fit(module, datamodule=data)
         if data.has_validation and checkpoints.validated_step < trainer.global_step:
             trainer.validate(module, datamodule=data, verbose=False)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import lightning
 import torch
 
 from oneview.config import load_config
@@ -14,7 +13,7 @@ from oneview.lightning_modules.unsup3d import released
 from oneview.lightning_modules.unsup3d.module import Unsup3D
 from oneview.media.inputs import find_inputs
 from oneview.papers import PAPERS
-from oneview.runs.checkpoints import CheckpointWriter, load_run
+from oneview.runs.checkpoints import load_run, save_weights
 from oneview.runs.folder import check_unused, write_config
 from oneview.terminal import say
 
@@ -28,6 +27,9 @@ def predict(
     module, config = load_run(run, overrides)
     if (write_results := PAPERS[config.paper].predict) is None:
         raise InputError(f"`oneview predict` does not take {config.paper} runs. `oneview eval` draws their results.")
+    for name, value in options._asdict().items():
+        if value != options._field_defaults[name] and name not in PAPERS[config.paper].predict_options:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {config.paper} runs. Leave it out.")
     if problems := write_results(
         module.to("cuda" if torch.cuda.is_available() else "cpu"), found, out.expanduser(), options
     ):
@@ -43,7 +45,6 @@ def import_checkpoint(path: Path, out: Path, like: str | None, overrides: Sequen
         raise InputError(f"--like must be an Unsup3D experiment, got {like}.")
     module = Unsup3D(config.model, config.data)
     released.load_released(module, networks)
-    checkpoint = {"state_dict": module.state_dict(), "pytorch-lightning_version": lightning.__version__}
-    CheckpointWriter(config).save_checkpoint(checkpoint, out.expanduser() / "checkpoints/best.ckpt")
+    save_weights(module, config, out.expanduser())
     write_config(out.expanduser(), config)
     say(f"Imported as {config.name}. Try: oneview predict {out} PHOTO --out results")

@@ -4,11 +4,11 @@ import torch
 from PIL import Image
 
 from oneview.datamodules.base import Draw
-from oneview.datamodules.photos.cropping import Box, cut_out, face_box
 from oneview.datamodules.photos.datamodule import PhotosConfig, PhotosDataModule
 from oneview.datamodules.symmetric.generate import CarsConfig, generate_cars
 from oneview.datamodules.symmetric.objects import mask
 from oneview.errors import InputError
+from oneview.media.cropping import Box, cut_out, face_box
 from oneview.meshes.files import write_mesh
 
 NOISE = np.random.default_rng(0).integers(0, 256, (218, 178, 3), np.uint8)

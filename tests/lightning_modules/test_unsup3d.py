@@ -11,12 +11,13 @@ from oneview.datamodules.photos.dataset import Photos
 from oneview.lightning_modules.unsup3d import losses
 from oneview.lightning_modules.unsup3d.config import RenderConfig
 from oneview.lightning_modules.unsup3d.geometry import Camera, Reprojection, view_matrices
+from oneview.lightning_modules.unsup3d.losses import contrast_loss
 from oneview.lightning_modules.unsup3d.model import Factors, Light, Rendering
 from oneview.lightning_modules.unsup3d.module import Unsup3D
 from oneview.lightning_modules.unsup3d.scores import Unsup3DScores, score_tables
 
 CAMERA = Camera(64, RenderConfig())
-NO_AIDS = "model.aids={template: false, steady_pose: false, coarse_confidence: false}"
+NO_TEMPLATE = "model.template.enabled=false"
 ABLATIONS = [
     "model.flip_albedo=false",
     "model.flip_depth=false",
@@ -129,7 +130,7 @@ def test_each_key_changes_the_loss_and_trains_every_parameter(ablation, aided, b
     totals = []
     for overrides in ([], [ablation]):
         torch.manual_seed(0)
-        module = build(*overrides, *[] if aided else [NO_AIDS])
+        module = build(*overrides, *[] if aided else [NO_TEMPLATE])
         size = module.data.size
         for name, weight in module.named_parameters():
             if ".levels." in name:  # they start at zero, which is symmetric whatever the keys say
@@ -142,15 +143,36 @@ def test_each_key_changes_the_loss_and_trains_every_parameter(ablation, aided, b
     assert all(weight.grad.isfinite().all() for weight in module.parameters())
 
 
-def test_aided_factors_mirror_as_the_image_does():
+def test_the_templates_factors_mirror_as_the_image_does():
     module, image = build().eval(), torch.rand(2, 3, 64, 64)
-    for level in [*module.model.depth.levels, *module.model.albedo.levels]:
+    for level in [*module.model.template.depth.levels, *module.model.template.albedo.levels]:
         torch.nn.init.normal_(level, std=0.01)
     direct, mirrored = module(image), module(image.flip(-1))
     assert_close(mirrored.view, direct.view * torch.tensor([1, -1, -1, -1, 1, 1]))
     assert_close(mirrored.light.direction, direct.light.direction * torch.tensor([-1, 1, 1]))
     assert_close(module.model.render(direct, mirrored=True).image, module.model.render(direct).image, atol=1e-4, rtol=0)
     assert not direct.depth[0].equal(direct.depth[1])
+
+
+def test_retexturing_takes_what_the_photo_shows_and_mirrors_what_it_hides():
+    model = build().model
+    steps = torch.linspace(-1, 1, 64)
+    albedo = (0.5 * torch.cos(5 * steps) * torch.sin(3 * steps)[:, None]).expand(1, 3, 64, 64)
+    depth, view = 0.93 + 0.12 * steps.square().expand(1, 64, 64), torch.tensor([[0, 0.7, 0, 0, 0, 0]])
+    factors = Factors(
+        depth, albedo, view, Light(torch.tensor([0.5]), torch.tensor([0.4]), torch.tensor([[0.6, 0, 0.8]]))
+    )
+    inner = (..., slice(4, -4), slice(8, -8))
+    assert 0.5 < model.camera.visible(depth, view)[inner].float().mean() < 0.9
+    retextured = model.retextured(model.render(factors).image, factors._replace(albedo=0 * albedo))
+    assert (retextured.albedo - albedo)[inner].abs().mean() < 0.02
+
+
+def test_the_contrast_loss_sees_position_but_not_colour():
+    image, mask = torch.zeros(1, 3, 64, 64), torch.ones(1, 1, 64, 64)
+    image[..., 20:26, 30:36] = 1
+    recoloured = image * torch.tensor([1, 0.9, 0.8])[:, None, None] - 0.5
+    assert contrast_loss(recoloured, image, mask) < 0.01 * contrast_loss(image.roll(4, 3), image, mask)
 
 
 def test_depth_scores():

@@ -53,4 +53,4 @@ def test_geometry(golden):
     moved = transform_points(camera.points(depth).flatten(1, 2), forward)
     assert_close(moved, golden["moved_points"].flatten(1, -2), atol=1e-5, rtol=0)
     assert_close(camera.normals(depth).movedim(1, 3), F.normalize(golden["normals"], dim=3), atol=1e-4, rtol=0)
-    assert_close(camera.canonical_grid(depth, inverse), golden["inverse_grid"], atol=1e-4, rtol=0)
+    assert_close(camera.moved_grid(depth, inverse), golden["inverse_grid"], atol=1e-4, rtol=0)

@@ -3,7 +3,6 @@ import os
 import sys
 import types
 
-import av
 import numpy as np
 import pytest
 import torch
@@ -48,7 +47,7 @@ def test_a_photos_results(run, photo, tmp_path):
     assert (tmp_path / "summary.png").exists() and "light_direction" in json.loads((folder / "view.json").read_text())
 
     depth = 1.1 - 0.2 * np.asarray(Image.open(folder / "depth.png"))[:, 2:-2] / 65535
-    albedo = np.asarray(Image.open(folder / "albedo.png"))[:, 2:-2]
+    albedo = np.asarray(Image.open(folder / "texture.png"))[:, 2:-2]
     for name in ("mesh.glb", "mesh.obj"):
         mesh = trimesh.load_mesh(folder / name, process=False)
         assert np.abs(mesh.vertices[:, 2] - (1 - depth).flatten()).max() < 1e-5
@@ -56,17 +55,14 @@ def test_a_photos_results(run, photo, tmp_path):
         assert np.abs(mesh.visual.to_color().vertex_colors[:, :3] - albedo.reshape(-1, 3).astype(int)).mean() < 3
 
 
-def test_folders_videos_and_bad_files(run, photo, tmp_path):
+def test_folders_videos_and_bad_files(run, photo, tmp_path, write_video):
     inputs = tmp_path / "in"
     inputs.mkdir()
     for name in ("a.png", "a.JPG"):
         Image.open(photo).save(inputs / name)
     for name in ("broken.png", "broken.mp4"):
         (inputs / name).write_text("nothing")
-    with av.open(inputs / "clip.mp4", "w") as container:
-        stream = container.add_stream("mpeg4", rate=5, width=64, height=64)
-        for frame in [av.VideoFrame.from_image(Image.open(photo)) for _ in range(3)] + [None]:
-            container.mux(stream.encode(frame))
+    write_video(inputs / "clip.mp4", [Image.open(photo)] * 3)
     with pytest.raises(InputError, match=r"broken.mp4 is not a readable video.*\n.*broken.png is not a readable image"):
         predict(run.folder, [inputs], tmp_path / "out", PredictOptions(crop=[2, 2, 60, 60]))
     written = sorted(path.parent.relative_to(tmp_path / "out").as_posix() for path in tmp_path.rglob("mesh.glb"))
@@ -95,7 +91,7 @@ def test_import_reads_training_checkpoints_without_running_code(tmp_path, monkey
 
     import_checkpoint(tmp_path / "cars.pth", tmp_path / "run", None, ["preset=cpu"])
     module, config = load_run(tmp_path / "run")
-    assert config.name == "unsup3d_syncar" and config.model.render.authors_offset and not config.model.aids.template
+    assert config.name == "unsup3d_syncar" and config.model.render.authors_offset and not config.model.template.enabled
     torch.testing.assert_close(module.model.state_dict(), model.state_dict())
     for name, message in (("trap.pth", "not a checkpoint of the authors'"), ("cars.pth", "netD does not fit")):
         with pytest.raises(InputError, match=message):

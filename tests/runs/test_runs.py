@@ -11,6 +11,7 @@ from lightning import Callback
 from torch.testing import assert_close
 
 from oneview.config import load_config
+from oneview.datamodules.motion.pairs import ShapeFilesConfig, generate_shapes
 from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
 from oneview.errors import InputError
 from oneview.experiments import experiments
@@ -51,9 +52,14 @@ def small_photos(name, root, request):
     return ["model.loss.feature_weights=random", *[generated] * name.endswith("_demo")]
 
 
+def small_pairs(name, root, request):
+    generate_shapes(root, ShapeFilesConfig(train=2, held_out=1, size=32))
+    return ["model.sampling.samples=2", *["data.generate={train: 2, held_out: 1}"] * (name != "dynamics_video")]
+
+
 @pytest.mark.parametrize("name", experiments())
 def test_every_shipped_experiment_takes_a_step_at_its_shipped_size(name, tmp_path, request):
-    prepare = {"meshrcnn": small_scenes, "unsup3d": small_photos}[name.partition("_")[0]]
+    prepare = {"meshrcnn": small_scenes, "unsup3d": small_photos, "dynamics": small_pairs}[name.partition("_")[0]]
     settings = [*prepare(name, tmp_path / "data", request), *QUIET, "trainer.fast_dev_run=true", "trainer.devices=1"]
     settings += ["data.batch_size=2", "data.workers=0", f"data.root={tmp_path / 'data'}", f"run.dir={tmp_path / 'run'}"]
     result = train(load_config(name, settings))

@@ -1,0 +1,1 @@
+"""Pairs of frames: generated shapes, and clips of video."""

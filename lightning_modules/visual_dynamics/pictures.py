@@ -1,0 +1,123 @@
+"""Sheets and animations of sampled futures, and of what the network has learnt."""
+
+from collections.abc import Sequence
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from oneview.datamodules.motion.pairs import Pairs
+from oneview.lightning_modules.base import Media
+from oneview.lightning_modules.visual_dynamics.model import FlowModel, LearntModel
+from oneview.lightning_modules.visual_dynamics.scores import (
+    HISTOGRAMS,
+    histograms,
+    sampled_and_true_velocities,
+    true_velocities,
+)
+from oneview.media.drawing import as_picture, contact_sheet
+
+Animation = list[Image.Image]
+
+_SIDE = 128
+_SWEPT = 4
+_SWEEP_STEPS = 7
+_SEGMENTS_SHOWN = 12
+_PLOTTED_SAMPLES = 64  # of each frame
+
+
+def sheet(captions: Sequence[str], rows: Sequence[Sequence[Tensor]]) -> Image.Image:
+    """Of maps (1 or 3, H, W) in [0, 1]. Pixels stay square, so that what is blurred is the model's doing."""
+    side = max(_SIDE, rows[0][0].shape[-1])
+    enlarged = [[as_picture(panel).resize((side, side), Image.Resampling.NEAREST) for panel in row] for row in rows]
+    return contact_sheet(captions, enlarged)
+
+
+def numbered(caption: str, count: int) -> list[str]:
+    return [f"{caption} {number + 1}" for number in range(count)]
+
+
+def futures_panels(first: Sequence[Tensor], futures: Sequence[Tensor]) -> tuple[Image.Image, Animation]:
+    """Frames (3, S, S), each beside its K futures, with their differences below; and the futures as a flicker."""
+    captions, rows = numbered("sample", len(futures[0])), []
+    for frame, sampled in zip(first, futures, strict=True):
+        rows += [[frame, *sampled], [torch.ones_like(frame), *(0.5 + sampled - frame)]]
+    before = [[frame] * len(captions) for frame in first]
+    return sheet(["input", *captions], rows), [sheet(captions, before), sheet(captions, [list(k) for k in futures])]
+
+
+def transfer_panels(
+    model: LearntModel, first: Tensor, second: Tensor, targets: Tensor
+) -> tuple[Image.Image, Animation]:
+    """The motion of each pair, on its row's target."""
+    moved = model.move(targets, model.encode_motion(first, second).mean)
+    rows = zip(first, 0.5 + second - first, targets, 0.5 + moved - targets, moved, strict=True)
+    flicker = [
+        sheet(["source", "target"], list(zip(*both, strict=True))) for both in ((first, targets), (second, moved))
+    ]
+    return sheet(["source", "its change", "target", "its change", "result"], list(rows)), flicker
+
+
+def extrapolation(model: LearntModel, frames: Tensor, codes: Tensor, steps: int) -> list[Tensor]:
+    """The frames (B, 3, S, S), and what follows if each keeps its motion."""
+    history = [frames]
+    for _ in range(steps):
+        history.append(model.move(history[-1], codes))
+    return history
+
+
+def sweep_panels(model: LearntModel, frame: Tensor) -> tuple[Image.Image, Animation]:
+    """The bank's mean code, with one dimension at a time moved over the range that the bank has."""
+    means, dimensions = model.bank.filled().mean, model.bank.most_used(_SWEPT).tolist()
+    shares, rows = torch.linspace(0.02, 0.98, _SWEEP_STEPS, device=frame.device), []
+    for dimension in dimensions:
+        codes = means.mean(0).repeat(_SWEEP_STEPS, 1)
+        codes[:, dimension] = means[:, dimension].quantile(shares)
+        rows.append(list(model.move(frame[None], codes)))
+    steps = [sheet([f"dimension {n}" for n in dimensions], [column]) for column in zip(*rows, strict=True)]
+    return sheet([f"quantile {share:.2f}" for share in shares], rows), steps + steps[-2:0:-1]
+
+
+def segment_sheet(model: LearntModel, frames: Tensor, codes: Tensor) -> Image.Image:
+    """For each frame and scale, the segments that vary the most, and below them their kernels."""
+    rows, network = [], model.network
+    scales = network.segments_and_kernels(network.encode_image(frames), codes)
+    for row, frame in enumerate(frames):
+        for segments, kernels in scales:
+            shown = segments.float().std((0, 2, 3)).argsort(descending=True)[:_SEGMENTS_SHOWN].sort().values
+            rows.append([frame, *(segments[row, shown, None] / segments[row].amax().clamp(min=1e-6))])
+            if kernels is not None:
+                largest = kernels[row, shown].abs().amax((1, 2), keepdim=True).clamp(min=1e-6)
+                rows.append([torch.ones_like(frame), *(0.5 + kernels[row, shown] / largest / 2)[:, None]])
+    return sheet(["input", *numbered("segment", len(rows[0]) - 1)], rows)
+
+
+def motion_plot(model: LearntModel | FlowModel, batch: Pairs) -> Image.Image:
+    """Histograms of the shapes' true velocities, above those read from samples."""
+    generator = torch.Generator().manual_seed(0)
+    read = [
+        sampled_and_true_velocities(batch, row, model.sample(frame, _PLOTTED_SAMPLES, generator))[:, 0].cpu()
+        for row, frame in enumerate(batch.first)
+    ]
+    counts = torch.stack([histograms(true_velocities()), histograms(torch.cat(read))])
+    shades = 1 - (counts / counts.amax((2, 3), keepdim=True)).sqrt()
+    captions = [f"{kind} {name.replace('_', '-')}" for name in HISTOGRAMS for kind in ("true", "sampled")]
+    panels = [as_picture(0.95 * panel[None]) for panel in shades.transpose(0, 1).flatten(0, 1)]
+    return contact_sheet(captions, [[panel.resize((164, 164), Image.Resampling.NEAREST) for panel in panels]])
+
+
+def draw_pairs(model: LearntModel | FlowModel, batch: Pairs) -> Media:
+    first, second, generator = batch.first, batch.second, torch.Generator().manual_seed(0)
+    samples, flicker = futures_panels(first.unbind(), [model.sample(frame, 6, generator) for frame in first])
+    pictures, animations = {"samples": samples}, {"samples": flicker}
+    if batch.layout is not None:
+        pictures["motion"] = motion_plot(model, batch)
+    if isinstance(model, LearntModel):
+        codes = model.encode_motion(first, second).mean
+        pictures["transfer"], animations["transfer"] = transfer_panels(model, first, second, first.roll(1, 0))
+        pictures["segments"] = segment_sheet(model, first[:4], codes[:4])
+        pictures["sweeps"], animations["sweeps"] = sweep_panels(model, first[0])
+        history = [first, *extrapolation(model, second, codes, 3)]
+        captions = [*numbered("given", 2), *numbered("predicted", 3)]
+        pictures["extrapolation"] = sheet(captions, list(zip(*history, strict=True)))
+    return Media(pictures, animations=animations)
