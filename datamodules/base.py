@@ -1,23 +1,27 @@
 """What every DataModule shares: a global batch, a reproducible stream of samples, and unpadded evaluation."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence, Sized
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count, islice
+from itertools import count, islice, zip_longest
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from lightning import LightningDataModule
 from omegaconf import MISSING
+from PIL import Image
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from oneview.errors import InputError
 from oneview.limits import AtLeast
 from oneview.terminal import Table, say
 
-_MOST_PROBLEMS_SHOWN = 20
+PREVIEWS = 8
+problems_shown = ContextVar("problems_shown", default=20)  # in one message. `oneview data check` shows all
 # Large collections hold a few bad files, as synface does. More than this share means a wrong setting.
 _MOST_SKIPPED = 0.05
 
@@ -132,6 +136,10 @@ class DataModule(LightningDataModule):
         """A few fixed samples, for pictures."""
         raise NotImplementedError
 
+    def preview(self) -> Image.Image:
+        """Those samples as the model gets them, with their labels drawn on."""
+        raise NotImplementedError
+
     def summary(self) -> Table:
         """Check the data, and count it."""
         raise NotImplementedError
@@ -162,6 +170,14 @@ class DataModule(LightningDataModule):
         )
 
 
+def taking_turns(numbers: Iterable[int], classes: Iterable[str]) -> list[int]:
+    """`PREVIEWS` of the numbers, from each class in turn."""
+    by_class = defaultdict(list)
+    for number, name in zip(numbers, classes, strict=True):
+        by_class[name].append(number)
+    return [number for turn in zip_longest(*by_class.values()) for number in turn if number is not None][:PREVIEWS]
+
+
 def report_skipped(reasons: list[str], total: int, kind: str) -> None:
     """Name what is left out of a collection, or stop if it is more than a few."""
     summary = f"{len(reasons)} of {total} {kind}"
@@ -173,7 +189,7 @@ def report_skipped(reasons: list[str], total: int, kind: str) -> None:
 
 def listing(messages: list[str]) -> str:
     """Indented lines to end a message with."""
-    lines = list(dict.fromkeys(messages))
-    if len(lines) > _MOST_PROBLEMS_SHOWN:
-        lines[_MOST_PROBLEMS_SHOWN:] = [f"and {len(lines) - _MOST_PROBLEMS_SHOWN} more"]
+    lines, most = list(dict.fromkeys(messages)), problems_shown.get()
+    if len(lines) > most:
+        lines[most:] = [f"and {len(lines) - most} more"]
     return "".join(f"\n  {line}" for line in lines)

@@ -1,5 +1,6 @@
 """Divides things among "train", "val" and "test"."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ PARTS = ("train", "val", "test")
 
 def divide(paths: Sequence[Path], root: Path) -> dict[str, list[Path]]:
     """8:1:1 by a hash of the names under `root`, so that a copy of the folder is divided in the same way."""
-    ordered = sorted(paths, key=lambda path: digest(path.relative_to(root).as_posix()))
+    ordered = sorted(paths, key=lambda path: digest(Path(os.path.relpath(path, root)).as_posix()))
     held_out = max(len(paths) // 10, 1)
     return {"train": ordered[2 * held_out :], "val": ordered[held_out : 2 * held_out], "test": ordered[:held_out]}
 

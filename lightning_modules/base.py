@@ -1,6 +1,6 @@
 """What a run needs from each paper's LightningModule."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,10 +26,23 @@ class Media(NamedTuple):
 class PredictOptions(NamedTuple):
     crop: list[int] | None = None  # in place of the run's own
     faces: bool = False  # frame each picture on its largest face
+    whole: bool = False  # or on its largest centred square
     samples: int = 8  # futures of each frame
     motion: Sequence[Path] = ()  # a video or two frames, whose motion is put on each input
     steps: int = 4  # frames to extrapolate
     seed: int = 0
+    focal_length_px: float | None = None
+    focal_length_35mm: float | None = None
+    min_score: float = 0.5
+    stages: bool = False  # also write the voxels and each stage's mesh
+
+
+class Released(NamedTuple):
+    """How to import a checkpoint of a paper's authors."""
+
+    experiment: str  # that it fits, unless the user names another
+    settings: list[str]  # that its weights were trained with, whatever the experiment says
+    load: Callable[[Any], None]  # into the module
 
 
 class PaperModule(LightningModule):

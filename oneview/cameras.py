@@ -6,9 +6,15 @@ Parsers convert at the door, and exporters on the way out.
 """
 
 import math
+from typing import Literal
 
 import torch
 from torch import Tensor
+
+Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
+AXES = {
+    f"{sign}{name}": float(f"{sign}1") * axis for sign in "+-" for name, axis in zip("xyz", torch.eye(3), strict=True)
+}
 
 
 def centred_intrinsics(focal_length: float, size: tuple[int, int]) -> Tensor:

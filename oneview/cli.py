@@ -32,6 +32,8 @@ class Downloadable(StrEnum):
 
 class Generatable(StrEnum):
     FURNITURE = "furniture"
+    RENDERINGS = "renderings"
+    MESHES = "meshes"
     MASKS = "masks"
     CARS = "cars"
     SHAPES = "shapes"
@@ -87,6 +89,15 @@ def predict(
     ] = None,
     steps: Annotated[int, typer.Option(min=1, max=64, help="Visual Dynamics: frames to extrapolate.")] = 4,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Visual Dynamics: draws other futures.")] = 0,
+    focal_length_px: Annotated[
+        float | None, typer.Option(min=1, max=1e7, help="Mesh R-CNN: in the photo's pixels.")
+    ] = None,
+    focal_length_35mm: Annotated[
+        float | None,
+        typer.Option(min=1, max=1e4, help="Mesh R-CNN: the 35 mm equivalent. By default EXIF's, or else 35."),
+    ] = None,
+    min_score: Annotated[float, typer.Option(min=0, max=1, help="Mesh R-CNN: of a detection.")] = 0.5,
+    stages: Annotated[bool, typer.Option("--stages", help="Mesh R-CNN: also write voxels and each stage.")] = False,
 ) -> None:
     """Turn photos and videos into shapes or possible futures, as pictures, meshes and animations."""
     from oneview import runs
@@ -95,13 +106,17 @@ def predict(
 
     if bool(crop) + faces + whole > 1:
         raise InputError("Give only one of --crop, --faces and --whole.")
-    options = PredictOptions(parse_crop(crop) if crop else None, faces, samples, motion or (), steps, seed)
-    runs.predict(run, inputs, out, options, ["data.crop=null"] * whole)
+    if focal_length_px and focal_length_35mm:
+        raise InputError("Give only one of --focal-length-px and --focal-length-35mm.")
+    options = PredictOptions(
+        parse_crop(crop) if crop else None, faces, whole, samples, motion or (), steps, seed
+    )._replace(focal_length_px=focal_length_px, focal_length_35mm=focal_length_35mm, min_score=min_score, stages=stages)
+    runs.predict(run, inputs, out, options)
 
 
 @app.command("import")
 def import_checkpoint(
-    checkpoint: Annotated[Path, typer.Argument(help="One of the authors' Unsup3D checkpoints.")],
+    checkpoint: Annotated[Path, typer.Argument(help="An Unsup3D or ShapeNet Mesh R-CNN checkpoint of the authors'.")],
     out: NewFolder,
     like: Annotated[
         str | None, typer.Option(help="The experiment that it was trained as, such as unsup3d_cat.")
@@ -137,14 +152,18 @@ def generate(
     out: NewFolder,
     settings: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="See docs/data.md.")] = None,
 ) -> None:
-    """Draw furniture for Mesh R-CNN, masks or your own car meshes for Unsup3D, or shapes for Visual Dynamics."""
+    """Draw a dataset: furniture, renderings or meshes for Mesh R-CNN; masks or cars for Unsup3D; or moving shapes."""
     from oneview.config import load_settings
     from oneview.datamodules.furniture.generate import SPLIT, FurnitureConfig, generate_furniture
+    from oneview.datamodules.manifest.generate import MeshScenesConfig, generate_mesh_scenes
     from oneview.datamodules.motion.pairs import ShapeFilesConfig, generate_shapes
+    from oneview.datamodules.shapenet.generate import generate_renderings
     from oneview.datamodules.symmetric.generate import CarsConfig, MasksConfig, generate_cars, generate_masks
 
     generators: dict[str, tuple[type, Callable[..., None], str]] = {
         "furniture": (FurnitureConfig, generate_furniture, f"meshrcnn_pix3d data.split={SPLIT}"),
+        "renderings": (FurnitureConfig, generate_renderings, "meshrcnn_shapenet"),
+        "meshes": (MeshScenesConfig, generate_mesh_scenes, "meshrcnn_manifest"),
         "masks": (MasksConfig, generate_masks, "unsup3d_synface data.crop=null"),
         "cars": (CarsConfig, generate_cars, "unsup3d_syncar data.layout=synface data.crop=null"),
         "shapes": (ShapeFilesConfig, generate_shapes, "dynamics_video data.flip=false"),
@@ -156,12 +175,11 @@ def generate(
 
 @data_app.command()
 def check(experiment: Experiment, overrides: Overrides = None) -> None:
-    """Read every file that an experiment would use, and name the bad ones."""
+    """Read every file that an experiment would use, name the bad ones, and draw a preview."""
+    from oneview import runs
     from oneview.config import load_config
-    from oneview.papers import PAPERS
 
-    config = load_config(experiment, overrides or [])
-    print_table(PAPERS[config.paper].datamodule(config.data, config.seed).summary())
+    runs.check_data(load_config(experiment, overrides or []))
 
 
 def _quiet_libraries() -> None:

@@ -50,6 +50,8 @@ def read_lines(path: Path) -> list[str]:
     """A list file's lines, stripped. Blank ones stay, so that messages can give line numbers."""
     try:
         return [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing") from None
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 

@@ -69,6 +69,28 @@ def furniture(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def renderings(tmp_path_factory):
+    from oneview.datamodules.furniture.generate import FurnitureConfig
+    from oneview.datamodules.shapenet.generate import generate_renderings
+
+    root = tmp_path_factory.mktemp("renderings")
+    generate_renderings(root, FurnitureConfig(train_shapes=7, val_shapes=3, test_shapes=7, views=2, side=137))
+    return root
+
+
+@pytest.fixture(scope="session")
+def own_meshes(tmp_path_factory):
+    """A folder of meshes as users have them: any format, scale and place."""
+    import trimesh
+
+    root = tmp_path_factory.mktemp("own meshes")
+    for number, name in enumerate(["box/a.obj", "box/deeper/b.STL", "box/c.glb", "d é.ply", "e.off"]):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        trimesh.creation.box([100, 50 + 20 * number, 30]).apply_translation([500, 0, 0]).export(root / name)
+    return root
+
+
+@pytest.fixture(scope="session")
 def masks(tmp_path_factory):
     from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
 

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.random import Generator
 from PIL import Image
+from torch import Tensor
 
 from oneview.datamodules.furniture.designs import DESIGNS
 from oneview.datamodules.furniture.parts import Assembly
@@ -14,8 +16,10 @@ from oneview.datamodules.furniture.scene import photograph
 from oneview.datamodules.generated import generate_once
 from oneview.datamodules.parallel import parallel_map
 from oneview.datamodules.pix3d.records import CLASSES, FLIP_CAMERA_AXES, INDEX, SENSOR_WIDTH_MM, split_file
+from oneview.datamodules.splits import PARTS
 from oneview.files import write_json
 from oneview.limits import AtLeast, Between
+from oneview.meshes import Mesh
 from oneview.meshes.files import write_mesh
 
 SPLIT = "generated"
@@ -30,6 +34,17 @@ class FurnitureConfig:
     side: Annotated[int, Between(32, 4096)] = 256
     seed: Annotated[int, AtLeast(0)] = 0
 
+    def shape_counts(self) -> dict[str, int]:
+        return dict(zip(PARTS, (self.train_shapes, self.val_shapes, self.test_shapes), strict=True))
+
+
+def random_piece(seed: int, part: str, number: int) -> tuple[str, Mesh, Tensor, Generator]:
+    """A class, a mesh, its faces' materials, and the random numbers for all else about it."""
+    random, piece = np.random.default_rng([seed, PARTS.index(part), number]), Assembly()
+    category = list(DESIGNS)[number % len(DESIGNS)]
+    DESIGNS[category](piece, random)
+    return category, *piece.finish(), random
+
 
 def generate_furniture(root: Path, config: FurnitureConfig) -> None:
     """Fill `root`, unless it is already complete. No shape is in two parts of the split."""
@@ -38,7 +53,7 @@ def generate_furniture(root: Path, config: FurnitureConfig) -> None:
 
 def _fill(root: Path, config: FurnitureConfig) -> None:
     index = []
-    for part, count in (("train", config.train_shapes), ("val", config.val_shapes), ("test", config.test_shapes)):
+    for part, count in config.shape_counts().items():
         shapes = parallel_map(partial(_write_shape, root, config, part), range(count), f"Drawing {part} scenes")
         if entries := [entry for own in shapes for entry in own]:
             write_json(split_file(root, SPLIT, part), _as_split_file(entries))
@@ -48,11 +63,7 @@ def _fill(root: Path, config: FurnitureConfig) -> None:
 
 def _write_shape(root: Path, config: FurnitureConfig, part: str, number: int) -> list[dict[str, Any]]:
     """Write one shape and its photos, and return their entries for pix3d.json."""
-    random = np.random.default_rng([config.seed, ["train", "val", "test"].index(part), number])
-    category, name = list(DESIGNS)[number % len(DESIGNS)], f"{part}_{number:05}"
-    piece = Assembly()
-    DESIGNS[category](piece, random)
-    mesh, materials = piece.finish()
+    (category, mesh, materials, random), name = random_piece(config.seed, part, number), f"{part}_{number:05}"
     model = f"model/{category}/{name}/model.obj"
     write_mesh(root / model, mesh)
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from oneview.meshes.batch import Mesh, merge
+from oneview.meshes.batch import Mesh, merge, normalized
 
 Span = tuple[float, float]
 
@@ -53,7 +53,5 @@ class Assembly:
         self.materials += [material] * len(part.faces)
 
     def finish(self) -> tuple[Mesh, Tensor]:
-        """The mesh, with its box centred and of diagonal 1 as in Pix3D, and each face's material."""
-        vertices, faces = merge(self.parts)
-        low, high = vertices.aminmax(dim=0)
-        return Mesh((vertices - (low + high) / 2) / (high - low).norm(), faces), torch.tensor(self.materials)
+        """The mesh, and each face's material."""
+        return normalized(merge(self.parts)), torch.tensor(self.materials)

@@ -14,7 +14,7 @@ from oneview.cameras import centred_intrinsics, rotation, transform_points
 from oneview.datamodules.furniture.parts import Assembly, around
 from oneview.datamodules.generated import uniform
 from oneview.datamodules.pix3d.records import FLIP_CAMERA_AXES, SENSOR_WIDTH_MM
-from oneview.kernels import rasterize
+from oneview.kernels import Hit, rasterize
 from oneview.meshes.batch import Mesh, area_vectors, merge
 
 _ROOM_RADIUS = 12.0  # the walls that must stay behind the camera
@@ -44,15 +44,29 @@ def photograph(mesh: Mesh, materials: Tensor, side: int, random: Generator) -> P
         if not hidden > _MOST_HIDDEN:
             break
 
-    face, positions = hit.face_index[0].flatten(), hit.interpolate(vertices)[0].flatten(0, 1)
-    albedo = _random_textures(torch.cat([materials, torch.tensor(room.materials)])[face], positions, random)
-    normals = F.normalize(area_vectors(vertices, faces))
-    towards_camera = -pose[:, :3].T @ pose[:, 3] - vertices[faces[:, 0]]
-    normals *= (normals * towards_camera).sum(1, keepdim=True).sign()
-    pixels = albedo * _random_light(normals, pose, random)[face]
+    pixels = _shade(hit, Mesh(vertices, faces), torch.cat([materials, torch.tensor(room.materials)]), pose, random)
     pixels += torch.from_numpy(random.standard_normal((len(pixels), 1), np.float32)) * random.uniform(0, 0.02)
     image = Image.fromarray((pixels.clamp(0, 1) * 255).byte().view(side, side, 3).numpy())
     return Photo(image, mask, pose, focal_length_mm, bool(hidden > 0.01))
+
+
+def render_alone(
+    mesh: Mesh, materials: Tensor, pose: Tensor, intrinsics: Tensor, side: int, random: Generator
+) -> Image.Image:
+    """An RGBA picture that is black and clear around the mesh."""
+    hit = rasterize(transform_points(mesh.vertices, pose)[None], mesh.faces, intrinsics, (side, side))
+    pixels = F.pad(_shade(hit, mesh, materials, pose, random).clamp(0, 1), (0, 1), value=1).view(side, side, 4)
+    return Image.fromarray((pixels * 255 * hit.mask[0, ..., None]).byte().numpy())
+
+
+def _shade(hit: Hit, mesh: Mesh, materials: Tensor, pose: Tensor, random: Generator) -> Tensor:
+    """(H x W, 3) colours, under random textures and light."""
+    face, positions = hit.face_index[0].flatten(), hit.interpolate(mesh.vertices)[0].flatten(0, 1)
+    albedo = _random_textures(materials[face], positions, random)
+    normals = F.normalize(area_vectors(*mesh))
+    towards_camera = -pose[:, :3].T @ pose[:, 3] - mesh.vertices[mesh.faces[:, 0]]
+    normals *= (normals * towards_camera).sum(1, keepdim=True).sign()
+    return albedo * _random_light(normals, pose, random)[face]
 
 
 def _random_pose(vertices: Tensor, focal_length: float, random: Generator) -> Tensor:

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
+from PIL import Image
 from torch.utils.data import DataLoader
 
-from oneview.datamodules.base import DataConfig, DataModule, Provenance, already_batched, report_skipped
+from oneview.datamodules.base import PREVIEWS, DataConfig, DataModule, Provenance, already_batched, report_skipped
 from oneview.datamodules.generated import is_generated
 from oneview.datamodules.motion.clips import cache_clips
 from oneview.datamodules.motion.layouts import list_clips
@@ -17,9 +18,8 @@ from oneview.datamodules.splits import PARTS
 from oneview.errors import InputError
 from oneview.limits import AtLeast
 from oneview.media.cropping import check_crop
+from oneview.media.drawing import as_picture, contact_sheet
 from oneview.terminal import Table
-
-_PREVIEWS = 8
 
 
 @dataclass
@@ -44,7 +44,14 @@ class MotionDataModule(DataModule):
 
     def preview_batch(self) -> Pairs:
         dataset = self.parts["val" if self.has_validation else "test"]
-        return dataset.__getitems__(np.unique(np.arange(_PREVIEWS) * len(dataset) // _PREVIEWS).tolist())
+        return dataset.__getitems__(np.unique(np.arange(PREVIEWS) * len(dataset) // PREVIEWS).tolist())
+
+    def preview(self) -> Image.Image:
+        first, second, *_ = self.preview_batch()
+        rows = [
+            [as_picture(panel, 128) for panel in row] for row in zip(first, second, 0.5 + second - first, strict=True)
+        ]
+        return contact_sheet(["first", "second", "change"], rows)
 
 
 class ShapesDataModule(MotionDataModule):

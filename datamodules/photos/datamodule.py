@@ -5,20 +5,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
+from PIL import Image
 from torch.utils.data import DataLoader
 
-from oneview.datamodules.base import DataConfig, DataModule, Provenance, already_batched, report_skipped
+from oneview.datamodules.base import PREVIEWS, DataConfig, DataModule, Provenance, already_batched, report_skipped
 from oneview.datamodules.generated import is_generated, settings_folder
 from oneview.datamodules.photos.cache import cache_photos
+from oneview.datamodules.photos.camera import FARTHEST, NEAREST
 from oneview.datamodules.photos.dataset import PhotoDataset, Photos
 from oneview.datamodules.photos.layouts import ALIGNED_CROP, list_celeba, list_folder, list_synface
 from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
 from oneview.errors import InputError
 from oneview.media.cropping import check_crop
+from oneview.media.drawing import as_picture, contact_sheet
 from oneview.terminal import Table
 
 _LAYOUTS = {"celeba": list_celeba, "synface": list_synface, "folder": list_folder}
-_PREVIEWS = 8
 
 
 @dataclass
@@ -65,7 +67,15 @@ class PhotosDataModule(DataModule):
 
     def preview_batch(self) -> Photos:
         dataset = self.parts["val" if self.has_validation else "test"]
-        return dataset.__getitems__(range(min(_PREVIEWS, len(dataset))))
+        return dataset.__getitems__(range(min(PREVIEWS, len(dataset))))
+
+    def preview(self) -> Image.Image:
+        batch = self.preview_batch()
+        rows = [
+            (batch.image + 1) / 2,
+            *([] if batch.depth is None else [(FARTHEST - batch.depth[:, None]) / (FARTHEST - NEAREST)]),
+        ]
+        return contact_sheet(["crop"] * len(batch.image), [[as_picture(panel, 128) for panel in row] for row in rows])
 
     def summary(self) -> Table:
         rows = [

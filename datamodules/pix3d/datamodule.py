@@ -1,48 +1,32 @@
 """The Pix3D DataModule."""
 
-from collections import defaultdict
-from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import zip_longest
-from pathlib import Path
-from typing import Annotated
 
+from PIL import Image
 from torch.utils.data import DataLoader
 
-from oneview.datamodules.base import DataConfig, DataModule, Provenance, listing
+from oneview.datamodules.base import DataModule, Provenance, listing, taking_turns
 from oneview.datamodules.furniture.generate import SPLIT as GENERATED_SPLIT
-from oneview.datamodules.furniture.generate import FurnitureConfig, generate_furniture
+from oneview.datamodules.furniture.generate import generate_furniture
 from oneview.datamodules.generated import settings_folder
+from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.datamodules.pix3d.dataset import Scene, SceneDataset
-from oneview.datamodules.pix3d.records import CLASSES, INDEX, Record, read_index, read_split_file, split_file
+from oneview.datamodules.pix3d.records import INDEX, Record, read_index, read_split_file, split_file
 from oneview.datamodules.pix3d.screening import Problem, Severity, screen
+from oneview.datamodules.solids import solid_surface
 from oneview.errors import InputError
-from oneview.limits import Between
+from oneview.media.drawing import BLUE, ORANGE, contact_sheet, draw_mesh, draw_region, photo_panel
 from oneview.terminal import Table, say
 
 # The paper's counts of test objects. They may or may not include stock Pix3D's two records with wrong masks.
 PAPER_TEST_SIZES = {"s1": 2530, "s2": 2356}
 _WRONG_MASKS = 2
-_PREVIEWS = 8
-
-
-@dataclass
-class Pix3DConfig(DataConfig):
-    root: Path = Path("data/pix3d")
-    # "all" trains and scores on every record of pix3d.json. Any other name reads pix3d_<name>_train.json,
-    # pix3d_<name>_test.json and, if it exists, pix3d_<name>_val.json. The paper's are s1 and s2.
-    split: str = "s1"
-    classes: list[str] = field(default_factory=lambda: list(CLASSES))
-    short_side: Annotated[int, Between(32, 4096)] = 800  # photos are resized to this,
-    long_side: Annotated[int, Between(32, 8192)] = 1333  # or further until their long side fits
-    flip: bool = True
-    generate: FurnitureConfig | None = None  # use generated scenes, kept in a subfolder of the root
 
 
 class Pix3DDataModule(DataModule):
-    config: Pix3DConfig
+    config: MeshDataConfig
 
-    def __init__(self, config: Pix3DConfig, seed: int = 0) -> None:
+    def __init__(self, config: MeshDataConfig, seed: int = 0) -> None:
         super().__init__(config, seed)
         self.root = settings_folder(config.root, config.generate)
         self.skipped: dict[str, int] = {}  # records left out of each part
@@ -106,12 +90,23 @@ class Pix3DDataModule(DataModule):
 
     def preview_batch(self) -> list[Scene]:
         dataset = self.parts["val" if self.has_validation else "test"]
-        by_class = defaultdict(list)
-        for number, record in enumerate(dataset.records):
-            if record.objects:
-                by_class[record.objects[0].category].append(number)
-        in_turns = [number for turn in zip_longest(*by_class.values()) for number in turn if number is not None]
-        return [dataset[number] for number in in_turns[:_PREVIEWS]]
+        labelled = {
+            number: record.objects[0].category for number, record in enumerate(dataset.records) if record.objects
+        }
+        return [dataset[number] for number in taking_turns(labelled, labelled.values())]
+
+    def preview(self) -> Image.Image:
+        rows = []
+        for scene in self.preview_batch():
+            photo, intrinsics = photo_panel(scene.image, scene.intrinsics)
+            labelled = meshes = solids = photo
+            for box, label, mask, body in zip(scene.boxes, scene.labels, scene.masks, scene.bodies, strict=True):
+                box, name = box * photo.width / scene.image.shape[2], self.config.classes[int(label) - 1]
+                labelled = draw_region(labelled, box, mask > 0, name, BLUE)
+                meshes = draw_mesh(meshes, body.mesh, intrinsics, BLUE, 0.7)
+                solids = draw_mesh(solids, solid_surface(body.solid, body.camera_to_solid), intrinsics, ORANGE, 0.7)
+            rows.append([photo, labelled, meshes, solids])
+        return contact_sheet(["photo", "box and mask", "mesh", "solid voxels"], rows)
 
     def summary(self) -> Table:
         rows = []

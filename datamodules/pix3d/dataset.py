@@ -12,7 +12,7 @@ from torchvision.transforms.functional import pil_to_tensor
 from oneview.cameras import resize_intrinsics, transform_points
 from oneview.datamodules.base import Draw
 from oneview.datamodules.pix3d.records import Record
-from oneview.datamodules.pix3d.shapes import load_shape
+from oneview.datamodules.solids import load_shape
 from oneview.media.images import read_mask, read_photo
 from oneview.meshes import Mesh
 
@@ -36,6 +36,11 @@ class Scene(NamedTuple):
     bodies: list[Body]
 
 
+def network_size(size: tuple[int, int], short_side: int, long_side: int) -> tuple[int, int]:
+    scale = min(short_side / min(size), long_side / max(size))
+    return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
+
+
 class SceneDataset(Dataset[Scene]):
     """Indexed by a `Draw` it gives a training sample, and by an integer a sample for scoring."""
 
@@ -56,8 +61,7 @@ class SceneDataset(Dataset[Scene]):
 
     def load(self, number: int, mirrored: bool, resize_masks: bool) -> Scene:
         record = self.records[number]
-        scale = min(self.short_side / min(record.size), self.long_side / max(record.size))
-        height, width = size = (max(round(record.size[0] * scale), 1), max(round(record.size[1] * scale), 1))
+        height, width = size = network_size(record.size, self.short_side, self.long_side)
         image = pil_to_tensor(read_photo(record.image, record.size, size))
         focal_length, centre_x, centre_y = record.camera
         intrinsics = torch.tensor([[focal_length, 0, centre_x], [0, focal_length, centre_y], [0, 0, 1]])

@@ -49,11 +49,11 @@ def read_index(path: Path) -> list[Record]:
         raise InputError(f"{path} must hold a list of records, as Pix3D's does, but holds a {type(entries).__name__}")
     records: dict[Path, Record] = {}
     for number, entry in enumerate(entries):
-        with _naming(f"{path}, record {number}"):
-            height, width = _size(*_numbers(entry, "img_size", (2,)))
-            focal_length = float(_numbers(entry, "focal_length", ())) * width / SENSOR_WIDTH_MM
-            found = _annotation(path.parent, entry, entry["category"], _numbers(entry, "bbox", (4,)), entry["mask"])
-            image = _file(path.parent, entry["img"])
+        with naming(f"{path}, record {number}"):
+            height, width = _size(*numbers(entry, "img_size", (2,)))
+            focal_length = float(numbers(entry, "focal_length", ())) * width / SENSOR_WIDTH_MM
+            found = _annotation(path.parent, entry, entry["category"], numbers(entry, "bbox", (4,)), entry["mask"])
+            image = file_in(path.parent, entry["img"])
             _add(records, Record(image, (height, width), _camera(focal_length, width / 2, height / 2), (found,)))
     return list(records.values())
 
@@ -61,34 +61,34 @@ def read_index(path: Path) -> list[Record]:
 def read_split_file(path: Path) -> list[Record]:
     """The records of a COCO-style split file. An image without annotations is a record without objects."""
     content = read_json(path)
-    with _naming(str(path)):
+    with naming(str(path)):
         categories = {entry["id"]: entry["name"] for entry in content["categories"]}
         images, annotations = list(content["images"]), list(content["annotations"])
     bare: dict[object, Record] = {}
     for number, entry in enumerate(images):
-        with _naming(f"{path}, image {number}"):
+        with naming(f"{path}, image {number}"):
             if entry["id"] in bare:
                 raise ValueError(f"the id {entry['id']} is used twice")
-            height, width = _size(_numbers(entry, "width", ()), _numbers(entry, "height", ()))
+            height, width = _size(numbers(entry, "width", ()), numbers(entry, "height", ()))
             any_camera = _camera(width, width / 2, height / 2)
-            bare[entry["id"]] = Record(_file(path.parent, entry["file_name"]), (height, width), any_camera, ())
+            bare[entry["id"]] = Record(file_in(path.parent, entry["file_name"]), (height, width), any_camera, ())
     records = {record.image: record for record in bare.values()}
     for number, entry in enumerate(annotations):
-        with _naming(f"{path}, annotation {number}"):
+        with naming(f"{path}, annotation {number}"):
             if entry["image_id"] not in bare or entry["category_id"] not in categories:
                 raise ValueError("its image_id or category_id is not listed")
-            record, (x, y, width, height) = bare[entry["image_id"]], _numbers(entry, "bbox", (4,))
+            record, (x, y, width, height) = bare[entry["image_id"]], numbers(entry, "bbox", (4,))
             box = np.array([x, y, x + width, y + height])
             found = _annotation(path.parent, entry, categories[entry["category_id"]], box, entry["segmentation"])
-            _add(records, Record(record.image, record.size, _camera(*_numbers(entry, "K", (3,))), (found,)))
+            _add(records, Record(record.image, record.size, _camera(*numbers(entry, "K", (3,))), (found,)))
     return list(records.values())
 
 
 @contextmanager
-def _naming(place: str) -> Iterator[None]:
+def naming(place: str) -> Iterator[None]:
     try:
         yield
-    except (KeyError, TypeError, ValueError) as error:
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
         cause = f"the key {error} is missing" if isinstance(error, KeyError) else error
         raise InputError(f"{place}: {cause}. Correct or remove it; docs/data.md gives the format.") from None
 
@@ -102,7 +102,7 @@ def _add(records: dict[Path, Record], new: Record) -> None:
     records[new.image] = new
 
 
-def _numbers(entry: dict[str, Any], key: str, shape: tuple[int, ...]) -> np.ndarray:
+def numbers(entry: dict[str, Any], key: str, shape: tuple[int, ...]) -> np.ndarray:
     try:
         values = np.array(entry[key], dtype=np.float64)
         if values.shape == shape and np.isfinite(values).all():
@@ -125,7 +125,7 @@ def _camera(focal_length: float, centre_x: float, centre_y: float) -> tuple[floa
     return float(focal_length), float(centre_x) - 0.5, float(centre_y) - 0.5  # Pix3D measures from the pixel's edge
 
 
-def _file(root: Path, name: object) -> Path:
+def file_in(root: Path, name: object) -> Path:
     if not isinstance(name, str):
         raise ValueError(f"expected a file's path, got {name!r:.60}")
     return root / name.replace("\\", "/")
@@ -134,8 +134,8 @@ def _file(root: Path, name: object) -> Path:
 def _annotation(root: Path, entry: dict[str, Any], category: str, box: np.ndarray, mask: str) -> Annotation:
     if not (box[2:] > box[:2]).all():
         raise ValueError(f"bbox has no area: {entry['bbox']}")
-    pose = FLIP_CAMERA_AXES * np.column_stack([_numbers(entry, "rot_mat", (3, 3)), _numbers(entry, "trans_mat", (3,))])
+    pose = FLIP_CAMERA_AXES * np.column_stack([numbers(entry, "rot_mat", (3, 3)), numbers(entry, "trans_mat", (3,))])
     if abs(np.linalg.det(pose[:, :3])) < 1e-12:
         raise ValueError(f"rot_mat is not a rotation: {entry['rot_mat']}")
     rows = tuple(map(tuple, pose.tolist()))
-    return Annotation(str(category), tuple(box.tolist()), _file(root, mask), _file(root, entry["model"]), rows)
+    return Annotation(str(category), tuple(box.tolist()), file_in(root, mask), file_in(root, entry["model"]), rows)

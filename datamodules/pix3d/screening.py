@@ -10,7 +10,7 @@ import torch
 from oneview.cameras import transform_points
 from oneview.datamodules.parallel import parallel_map
 from oneview.datamodules.pix3d.records import Record
-from oneview.datamodules.pix3d.shapes import load_shape
+from oneview.datamodules.solids import load_shape
 from oneview.errors import InputError
 from oneview.files import cache_folder, digest, read_json, stamp, write_json
 from oneview.media.images import WrongSizeError, read_mask, read_photo

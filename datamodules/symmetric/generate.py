@@ -13,7 +13,7 @@ from omegaconf import MISSING
 from PIL import Image
 from torch.nn import functional as F
 
-from oneview.cameras import resize_intrinsics, rotation
+from oneview.cameras import Axis, resize_intrinsics, rotation
 from oneview.datamodules.generated import generate_once, uniform
 from oneview.datamodules.parallel import parallel_map
 from oneview.datamodules.photos.camera import FARTHEST, NEAREST, photo_intrinsics
@@ -24,8 +24,6 @@ from oneview.files import find_files
 from oneview.kernels import rasterize
 from oneview.limits import AtLeast
 from oneview.meshes.files import MESH_SUFFIXES
-
-Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
 
 _SUPERSAMPLING = 3  # odd, so that one sample lies on each pixel's centre and gives its depth
 

@@ -10,15 +10,13 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
+from oneview.cameras import AXES
 from oneview.datamodules.generated import uniform
 from oneview.meshes.batch import Mesh, area_vectors, grid_faces
 from oneview.meshes.files import read_mesh
 
 _GRID = 48
 _CAR_LENGTH = 0.15
-AXES = {
-    f"{sign}{name}": float(f"{sign}1") * axis for sign in "+-" for name, axis in zip("xyz", torch.eye(3), strict=True)
-}
 
 
 class Painted(NamedTuple):

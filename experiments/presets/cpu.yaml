@@ -38,7 +38,7 @@ unsup3d:
     loss: {feature: 0, mean_view: 2}
     optimizer: {name: adamw, lr: 0.002, beta2: 0.99, weight_decay: 0, warmup: 0.01, decay: 0.7}
   trainer:
-    max_steps: 4500
+    max_steps: 6000
 dynamics:
   data: {size: 64, batch_size: 16, workers: 0}
   model:
@@ -47,5 +47,5 @@ dynamics:
     pyramid: {scales: 3, segments: 12, image_width: 12, motion_width: 4, decoder_width: 24}
     optimizer: {lr: 0.003, beta2: 0.99, warmup: 0.02, decay: 0.6}
   trainer:
-    max_steps: 4500
+    max_steps: 6000
     limit_val_batches: 4

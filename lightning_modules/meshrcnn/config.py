@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from oneview.lightning_modules.optimizer import OptimizerConfig
 from oneview.limits import AtLeast, Between
 
+Backbone = Literal["resnet18", "resnet34", "resnet50", "resnet101"]
 Count = Annotated[int, AtLeast(1)]
 Weight = Annotated[float, AtLeast(0)]
 Share = Annotated[float, Between(0, 1)]
@@ -14,8 +15,16 @@ RegionsPerImage = Annotated[float | None, AtLeast(0.01)]
 
 
 @dataclass
+class EncoderConfig:
+    """Takes the place of `detector` and `mask` when `data.layout` is shapenet."""
+
+    backbone: Backbone = "resnet50"
+    weights: Literal["imagenet", "random"] = "imagenet"
+
+
+@dataclass
 class DetectorConfig:
-    backbone: Literal["resnet18", "resnet34", "resnet50", "resnet101"] = "resnet50"
+    backbone: Backbone = "resnet50"
     # coco is torchvision's Mask R-CNN, which fits only the default sizes. imagenet is timm's backbone.
     weights: Literal["coco", "imagenet", "random"] = "coco"
     frozen_stages: Annotated[int, Between(0, 5)] = 2  # the stem, then ResNet's four stages
@@ -51,12 +60,18 @@ class VoxelConfig:
     channels: Count = 256
     layers: Count = 4
     threshold: Share = 0.2  # the probability from which cubify fills a cell
+    # For ShapeNet: the authors' cubify puts a mesh half a cell off its voxels. Their weights expect that.
+    authors_alignment: bool = False
     regions_per_image: RegionsPerImage = None
 
 
 @dataclass
 class MeshConfig:
-    stages: Annotated[int, AtLeast(0)] = 3
+    stages: Annotated[int, Between(0, 8)] = 3
+    sphere: Annotated[int | None, Between(0, 6)] = None  # start from an icosphere of this level, with no voxel head
+    subdivide: bool = False  # split each face into four between stages
+    residual: bool = False  # the heavy head: each of the `graph_convs` is a residual block of two
+    start_after: Annotated[int, AtLeast(0)] = 0  # the first steps, in which only the voxels are trained
     graph_convs: Count = 3
     channels: Count = 128
     points: Count = 5000  # drawn from each mesh for the losses
@@ -67,18 +82,20 @@ class MeshConfig:
 
 @dataclass
 class LossConfig:
-    """The five Mask R-CNN terms have weight 1. Mesh terms are summed over the stages."""
+    """The five Mask R-CNN terms have weight 1."""
 
     depth: Weight = 1.0
     voxel: Weight = 3.0
     chamfer: Weight = 1.0
     normal: Weight = 0.1
     edge: Weight = 1.0
+    over_stages: Literal["sum", "mean"] = "sum"
 
 
 @dataclass
 class MeshRCNNConfig:
     detector: DetectorConfig = field(default_factory=DetectorConfig)
+    encoder: EncoderConfig = field(default_factory=EncoderConfig)
     mask: MaskConfig = field(default_factory=MaskConfig)
     voxel: VoxelConfig = field(default_factory=VoxelConfig)
     mesh: MeshConfig = field(default_factory=MeshConfig)

@@ -1,11 +1,16 @@
 """The 3D heads. They know nothing of the detector: they take feature maps, and work in a [-1, 1] cube over them."""
 
+from collections.abc import Callable, Sequence
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oneview.lightning_modules.meshrcnn.config import MeshConfig, VoxelConfig
-from oneview.meshes import GraphConv, Meshes, align_vertices
+from oneview.meshes import GraphConv, Mesh, Meshes, align_vertices
+from oneview.meshes.align import Padding
+from oneview.meshes.batch import Adjacency
+from oneview.meshes.subdivide import icosphere, subdivide
 
 
 def _initialized(layer: nn.Linear | nn.Conv2d, std: float) -> nn.Linear | nn.Conv2d:
@@ -51,40 +56,76 @@ class VoxelHead(nn.Module):
         return self.layers(features).float()
 
 
+class _ResidualBlock(nn.Module):
+    def __init__(self, in_features: int, width: int) -> None:
+        super().__init__()
+        self.first, self.second = GraphConv(in_features, width), GraphConv(width, width)
+        self.skip = nn.Identity() if in_features == width else nn.Linear(in_features, width)
+
+    def forward(self, features: Tensor, adjacency: Adjacency) -> Tensor:
+        return self.skip(features) + self.second(self.first(features.relu(), adjacency).relu_(), adjacency)
+
+
 class RefinementStage(nn.Module):
     """Reads the image under each vertex, mixes that along the edges, and moves the vertices."""
 
-    def __init__(self, in_channels: int, config: MeshConfig, is_first: bool) -> None:
+    def __init__(self, in_channels: int, config: MeshConfig, is_first: bool, padding: Padding) -> None:
         super().__init__()
-        width = config.channels
+        width, self.residual, self.padding = config.channels, config.residual, padding
         self.reduce = _initialized(nn.Linear(in_channels, width), std=0.01)
-        inputs = [width if is_first else 2 * width] + [width] * (config.graph_convs - 1)
-        self.graph_convs = nn.ModuleList(GraphConv(features + 3, width) for features in inputs)
-        self.offset = _initialized(nn.Linear(width + 3, 3), std=0)
+        joined, later = 3 + width * (1 if is_first else 2), config.graph_convs - 1
+        self.offset: nn.Module
+        if config.residual:
+            self.graph_convs = nn.ModuleList(_ResidualBlock(inputs, width) for inputs in [joined] + [width] * later)
+            self.offset = GraphConv(width, 3)
+        else:
+            self.graph_convs = nn.ModuleList(GraphConv(inputs, width) for inputs in [joined] + [width + 3] * later)
+            self.offset = nn.Linear(width + 3, 3)
+        for weight in self.offset.parameters():
+            nn.init.zeros_(weight)
 
-    def forward(self, maps: Tensor, meshes: Meshes, previous: Tensor | None) -> tuple[Meshes, Tensor]:
-        """From maps (R, C, h, w) and the last stage's vertex features, the moved meshes and this stage's features."""
-        positions, topology = meshes.vertices, meshes.topology
-        # A map has far fewer cells than its mesh has vertices, so reducing before sampling is the cheaper order.
-        reduced = self.reduce(maps.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
-        features = F.relu(align_vertices(reduced, positions[:, :2], topology.mesh_of_vertex))
-        carried = [] if previous is None else [previous]
-        for graph_conv in self.graph_convs:
-            features = graph_conv(torch.cat([features, positions, *carried], 1), topology.adjacency).relu_()
-            carried = []
-        offsets = self.offset(torch.cat([features, positions], 1)).float().tanh()
-        return meshes.with_vertices(positions + offsets), features
+    def forward(
+        self, maps: Sequence[Tensor], meshes: Meshes, positions: Tensor, previous: Tensor | None
+    ) -> tuple[Meshes, Tensor]:
+        """The moved meshes and this stage's vertex features. `positions` (V, 3) are the vertices in the cube."""
+        adjacency = meshes.topology.adjacency
+        features = self._aligned(maps, positions[:, :2], meshes.topology.mesh_of_vertex).relu_()
+        joined = torch.cat([features, positions, *([] if previous is None else [previous])], 1)
+        for layer in self.graph_convs:
+            features = layer(joined, adjacency) if self.residual else layer(joined, adjacency).relu_()
+            joined = features if self.residual else torch.cat([features, positions], 1)
+        offsets = self.offset(joined, adjacency) if self.residual else self.offset(joined)
+        return meshes.with_vertices(meshes.vertices + offsets.float().tanh()), features
+
+    def _aligned(self, maps: Sequence[Tensor], at: Tensor, mesh_of_vertex: Tensor) -> Tensor:
+        """Maps have far fewer cells than meshes have vertices, so reducing before sampling is the cheaper order."""
+        total = self.reduce.get_parameter("bias")
+        for level, weight in zip(maps, self.reduce.weight.split([level.shape[1] for level in maps], 1), strict=True):
+            reduced = F.linear(level.permute(0, 2, 3, 1), weight).permute(0, 3, 1, 2)
+            total = total + align_vertices(reduced, at, mesh_of_vertex, self.padding)
+        return total
 
 
 class MeshHead(nn.Module):
-    def __init__(self, in_channels: int, config: MeshConfig) -> None:
+    def __init__(self, in_channels: int, config: MeshConfig, padding: Padding = "border") -> None:
         super().__init__()
-        self.stages = nn.ModuleList(RefinementStage(in_channels, config, stage == 0) for stage in range(config.stages))
+        self.subdivide = config.subdivide
+        self.stages = nn.ModuleList(
+            RefinementStage(in_channels, config, stage == 0, padding) for stage in range(config.stages)
+        )
 
-    def forward(self, maps: Tensor, meshes: Meshes) -> list[Meshes]:
-        """The meshes after each stage."""
+    def forward(
+        self, maps: Sequence[Tensor], meshes: Meshes, to_cube: Callable[[Tensor], Tensor] = lambda vertices: vertices
+    ) -> list[Meshes]:
+        """The meshes after each stage, from maps (R, C, h, w) of any sizes."""
         refined, features = [], None
         for stage in self.stages:
-            meshes, features = stage(maps, meshes, features)
+            if self.subdivide and features is not None:
+                meshes, features = subdivide(meshes, features)
+            meshes, features = stage(maps, meshes, to_cube(meshes.vertices), features)
             refined.append(meshes)
         return refined
+
+
+def spheres(level: int, count: int, device: torch.device) -> Meshes:
+    return Meshes.pack([Mesh(*(values.to(device) for values in icosphere(level)))] * count)

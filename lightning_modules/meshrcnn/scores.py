@@ -1,6 +1,7 @@
-"""The paper's scores, as torchmetrics. docs/meshrcnn.md states the protocol."""
+"""The paper's Pix3D scores, as torchmetrics. docs/meshrcnn.md states the protocol."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -11,14 +12,10 @@ from torchmetrics.utilities import dim_zero_cat
 from torchvision.ops import box_iou
 
 from oneview.datamodules.pix3d.dataset import Scene
-from oneview.kernels.neighbors.op import MAX_COORDINATE, find_neighbors, take
-from oneview.meshes import Mesh, Meshes, sample_surface
+from oneview.lightning_modules.meshrcnn.shape_scores import SHAPE_SCORES, compare_shapes, score_row
+from oneview.meshes import Mesh
 from oneview.terminal import Table
 
-F1_DISTANCES = (0.1, 0.3, 0.5)
-SHAPE_SCORES = ("chamfer", "normal", *(f"f1_{distance}" for distance in F1_DISTANCES))
-_POINTS = 10_000
-_TRUE_SIZE = 10.0  # both meshes are scaled so that the true one's box has this longest side
 _LEAST_IOU = 0.3
 
 
@@ -30,7 +27,7 @@ class Detections(NamedTuple):
     labels: Tensor  # (D,)
     objects: Tensor  # (D,), the true object that each is scored against
     masks: Tensor  # (D, 28, 28) probabilities over the boxes
-    cubified: list[Mesh]  # in the camera frame
+    cubified: list[Mesh]  # or the spheres that take their place. In the camera frame
     meshes: list[Mesh]
 
 
@@ -44,34 +41,15 @@ def match_objects(boxes: Tensor, labels: Tensor, scene: Scene) -> Tensor:
     return F.pad(preference, (1, 0), value=_LEAST_IOU).argmax(1) - 1
 
 
-def full_mask(mask: Tensor, box: Tensor, scene: Scene, size: Sequence[int]) -> Tensor:
-    """A box's (28, 28) probabilities as (height, width) booleans, for the scene's image resized to `size`."""
+def full_mask(mask: Tensor, box: Tensor, image_size: Sequence[int], size: Sequence[int]) -> Tensor:
+    """A box's (28, 28) probabilities as (height, width) booleans, for its image resized to `size`."""
     weights = []
     for axis in (0, 1):
-        centres = (torch.arange(size[axis], device=box.device) + 0.5) * scene.image.shape[1 + axis] / size[axis]
+        centres = (torch.arange(size[axis], device=box.device) + 0.5) * image_size[axis] / size[axis]
         cells = (centres - box[1 - axis]) / (box[3 - axis] - box[1 - axis]) * mask.shape[axis] - 0.5
         weights.append((1 - (cells[:, None] - torch.arange(mask.shape[axis], device=box.device)).abs()).relu())
     # Bilinear resampling at the box's exact position. torchvision's pasting rounds it, which thin legs do not survive.
     return weights[0] @ mask @ weights[1].T > 0.5
-
-
-def compare_shapes(predicted: Sequence[Mesh], true: Sequence[Mesh], seed: int) -> Tensor:
-    """`SHAPE_SCORES` (N, 5) for pairs of meshes. An empty or non-finite prediction has F1 0, and NaN for the rest."""
-    device = true[0].vertices.device
-    generator = torch.Generator(device).manual_seed(seed)
-    truth, guess = (sample_surface(Meshes.pack(meshes), _POINTS, generator) for meshes in (true, predicted))
-    sides = torch.stack([(mesh.vertices.amax(0) - mesh.vertices.amin(0)).max() for mesh in true])
-    scale = _TRUE_SIZE / sides[:, None, None]
-    valid = (guess.valid & ((guess.points * scale).abs().amax((1, 2)) <= MAX_COORDINATE))[:, None]
-    points = (guess.points * scale).where(valid[..., None], 0), truth.points * scale
-    forward, backward = find_neighbors(*points, None, None, "squared", both_ways=True)
-    cosines = guess.normals * take(truth.normals, forward.index), truth.normals * take(guess.normals, backward.index)
-    normal = (cosines[0].sum(2).abs().mean(1) + cosines[1].sum(2).abs().mean(1)) / 2
-    chamfer = forward.distance.mean(1) + backward.distance.mean(1)
-    limits = scale.new_tensor(F1_DISTANCES).square()
-    precision, recall = (100 * (side.distance[..., None] < limits).float().mean(1) for side in (forward, backward))
-    f1 = 2 * precision * recall / (precision + recall + 1e-8)
-    return torch.cat([torch.stack([chamfer, normal], 1).where(valid, torch.nan), f1 * valid], 1)
 
 
 def average_precision(scores: Tensor, hits: Tensor, object_count: int) -> Tensor:
@@ -118,7 +96,7 @@ class Pix3DScores(Metric):
         mask_iou = torch.zeros_like(found.scores)
         for row in compared:
             truth = scene.masks[found.objects[row]] > 0
-            mask = full_mask(found.masks[row], found.boxes[row], scene, truth.shape)
+            mask = full_mask(found.masks[row], found.boxes[row], scene.image.shape[1:], truth.shape)
             mask_iou[row] = (mask & truth).count_nonzero() / (mask | truth).count_nonzero()
         own_box_iou = box_iou(found.boxes, scene.boxes).gather(1, found.objects[:, None])[:, 0]
         good = own_box_iou > 0.5, mask_iou > 0.5, *(shapes[..., SHAPE_SCORES.index("f1_0.3")] > 50).T
@@ -159,13 +137,10 @@ def _first_claims(good: Tensor, objects: Tensor) -> Tensor:
 
 
 def score_tables(scores: dict[str, float], classes: Sequence[str]) -> list[Table]:
-    def row(title: str, names: Sequence[str], suffix: str) -> list[str]:
-        values = [(scores.get(name + suffix), 3 if name in ("chamfer", "normal") else 1) for name in names]
-        return [title, *("-" if value is None else f"{value:.{digits}f}" for value, digits in values)]
-
+    row = partial(score_row, scores)
     aps, shapes = ["ap_box", "ap_mask", "ap_mesh"], ["ap_mesh", *SHAPE_SCORES]
     by_class = [row(name, aps, f"_{name}") for name in classes if f"ap_box_{name}" in scores]
     return [
         Table(["class", *aps], [*by_class, row("mean", aps, "")]),
-        Table(["mesh", *shapes], [row("cubified", shapes, "_cubified"), row("refined", shapes, "")]),
+        Table(["mesh", *shapes], [row("before refining", shapes, "_cubified"), row("refined", shapes, "")]),
     ]

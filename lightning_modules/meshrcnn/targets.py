@@ -46,12 +46,15 @@ class Targets:
         return sample_surface(meshes.with_vertices(vertices), points)
 
     def voxels(self, count: int, size: int) -> Tensor:
-        """(count, z, y, x): the cells that the surface passes through, or whose centres are inside the object."""
-        shell = cells_with_points(self.surfaces(count, _SAMPLES_PER_SLICE_CELL * size**2).points, size)
-        steps = (torch.arange(size, device=shell.device) + 0.5) * 2 / size - 1
-        centres = torch.cartesian_prod(steps, steps, steps).flip(1)
-        in_camera = self.frustums.select((slice(count), None)).to_camera(centres)
-        in_solids = transform_points(in_camera, torch.stack([body.camera_to_solid for body in self.bodies[:count]]))
-        solids = torch.stack([body.solid for body in self.bodies[:count]])[:, None].float()
-        inside = F.grid_sample(solids, in_solids.view(-1, size, size, size, 3), "nearest", align_corners=False)
-        return shell | (inside[:, 0] > 0)
+        shell, bodies = self.surfaces(count, _SAMPLES_PER_SLICE_CELL * size**2).points, self.bodies[:count]
+        solids, to_solids = torch.stack([b.solid for b in bodies]), torch.stack([b.camera_to_solid for b in bodies])
+        return true_voxels(self.frustums.select((slice(count), None)), shell, solids, to_solids, size)
+
+
+def true_voxels(frustums: Frustums, shell: Tensor, solids: Tensor, camera_to_solids: Tensor, size: int) -> Tensor:
+    """(R, z, y, x): the cells that hold a surface point (R, N, 3) of the cube, or whose centres are in the object."""
+    steps = (torch.arange(size, device=shell.device) + 0.5) * 2 / size - 1
+    centres = frustums.to_camera(torch.cartesian_prod(steps, steps, steps).flip(1))
+    in_solids = transform_points(centres, camera_to_solids).view(-1, size, size, size, 3)
+    inside = F.grid_sample(solids[:, None].float(), in_solids, "nearest", align_corners=False)
+    return cells_with_points(shell, size) | (inside[:, 0] > 0)

@@ -24,7 +24,7 @@ from oneview.media.video import is_video, read_frames, write_gif
 from oneview.meshes.files import for_viewers, write_textured_mesh
 from oneview.terminal import progress_bar, say
 
-OPTIONS = {"crop", "faces"}
+OPTIONS = {"crop", "whole", "faces"}
 
 _ANIMATION_SIDE = 192
 _SUMMARY_ROWS = 32

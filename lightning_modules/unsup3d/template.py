@@ -16,8 +16,8 @@ from oneview.lightning_modules.unsup3d.networks import vector_network
 
 # For each level of a pyramid, its side, and how fast its mean and each of its changes learn. Normals come from
 # central differences, which cannot see a checkerboard, so depth has little freedom at the finest level.
-_DEPTH_LEVELS = ((8, 1.5, 0.2), (16, 1.5, 0.15), (32, 0.75, 0.04), (64, 0.1, 0.0))
-_ALBEDO_LEVELS = ((8, 5, 0.5), (16, 5, 0.5), (32, 2.5, 0.4), (64, 1.25, 0.25))
+_DEPTH_LEVELS = ((8, 1.5, 0.08), (16, 1.5, 0.1), (32, 0.75, 0.06), (64, 0.1, 0.0))
+_ALBEDO_LEVELS = ((8, 5, 0.15), (16, 5, 0.3), (32, 2.5, 0.4), (64, 1.25, 0.25))
 
 # -1 for what mirroring an image negates.
 _VIEW_SIGNS, _LIGHT_SIGNS = [1, -1, -1, -1, 1, 1], [1, 1, -1, 1]

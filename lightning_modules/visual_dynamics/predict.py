@@ -22,7 +22,7 @@ from oneview.media.inputs import Input
 from oneview.media.video import SLOW_FRAMES_PER_SECOND, is_video, write_gif
 from oneview.terminal import progress_bar, say
 
-OPTIONS = {"crop", "samples", "motion", "steps", "seed"}
+OPTIONS = {"crop", "whole", "samples", "motion", "steps", "seed"}
 
 _SUMMARY_ROWS = 16
 _TRIALS_PER_VIDEO, _MOST_TRIALS = 10, 200

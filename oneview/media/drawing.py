@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 
 import torch
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
 from torch.nn import functional as F
 from torchvision.transforms.functional import to_pil_image
 
-from oneview.cameras import resize_intrinsics
+from oneview.cameras import centred_intrinsics, resize_intrinsics, rotation
 from oneview.kernels import rasterize
 from oneview.meshes.batch import Mesh, area_vectors
 
 Color = tuple[int, int, int]
+
+BLUE, ORANGE, GREY = (90, 190, 255), (255, 190, 90), (200, 200, 200)
+PANEL_SIDE = 256
 
 _SUPERSAMPLING = 2
 _CAPTION_HEIGHT = 20
@@ -39,6 +42,33 @@ def draw_mesh(
     pixels = torch.cat([torch.tensor(color)[:, None, None] / 255 * brightness[hit.face_index], hit.mask * opacity])
     layer = to_pil_image(pixels, "RGBA").reduce(_SUPERSAMPLING)
     return Image.alpha_composite(background.convert("RGBA"), layer).convert("RGB")
+
+
+def draw_turned(mesh: Mesh, framed: Tensor, size: tuple[int, int], color: Color, degrees: float = 50) -> Image.Image:
+    """A camera-frame mesh on white, from further round and a little above. The points `framed` fill the picture."""
+    blank = Image.new("RGB", size, "white")
+    if len(framed) == 0:
+        return blank
+    centre = (framed.amin(0) + framed.amax(0)) / 2
+    turn = rotation("x", 15) @ rotation("y", degrees) / (framed - centre).norm(dim=1).max()
+    vertices = (mesh.vertices - centre) @ turn.T + torch.tensor([0, 0, 4])
+    return draw_mesh(blank, Mesh(vertices, mesh.faces), centred_intrinsics(1.9 * min(size), size[::-1]), color)
+
+
+def draw_region(background: Image.Image, box: Tensor, mask: Tensor, label: str, color: Color) -> Image.Image:
+    """`mask` is booleans over the whole picture, at any size."""
+    panel, corners = background.copy(), box.tolist()
+    panel.paste(color, mask=to_pil_image(mask.byte().cpu() * 150).resize(panel.size, Image.Resampling.BOX))
+    pen = ImageDraw.Draw(panel)
+    pen.rectangle(corners, outline=color, width=2)
+    pen.text((corners[0] + 4, corners[1] + 2), label, "white", FONT, stroke_width=2, stroke_fill="black")
+    return panel
+
+
+def photo_panel(image: Tensor, intrinsics: Tensor) -> tuple[Image.Image, Tensor]:
+    """A uint8 (3, H, W) image and its camera, resized to fit a panel."""
+    photo = ImageOps.contain(to_pil_image(image), (PANEL_SIDE, PANEL_SIDE))
+    return photo, resize_intrinsics(intrinsics, (image.shape[1], image.shape[2]), (photo.height, photo.width))
 
 
 def contact_sheet(captions: Sequence[str], rows: Sequence[Sequence[Image.Image]]) -> Image.Image:

@@ -61,10 +61,22 @@ def _upright(image: Image.Image, orientation: int) -> Image.Image:
     return image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
 
 
-def read_image(path: Path) -> Image.Image:
-    """A photo as a viewer shows it, in RGB."""
+def read_image(path: Path, clear_to_black: bool = False) -> Image.Image:
+    """A photo as a viewer shows it, in RGB. Transparency is dropped, unless it is to become black."""
     with _opened(path) as image:
-        return _upright(_rgb(image), _orientation(image))
+        photo = _rgb(image)
+        if clear_to_black and image.has_transparency_data:
+            photo.paste(0, mask=image.convert("RGBA").getchannel("A").point(lambda alpha: 255 * (alpha == 0)))
+        return _upright(photo, _orientation(image))
+
+
+def exif_focal_length_35mm(path: Path) -> float | None:
+    with _opened(path) as image:
+        try:
+            value = float(image.getexif().get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm])
+        except Exception:  # missing or broken
+            return None
+    return value if 0 < value < 10_000 else None
 
 
 def read_photo(path: Path, size: tuple[int, int], new_size: tuple[int, int]) -> Image.Image:

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+Padding = Literal["border", "zeros"]
 
-def align_vertices(
-    features: Tensor, positions: Tensor, mesh_of_vertex: Tensor, padding: Literal["border", "zeros"] = "border"
-) -> Tensor:
+
+def align_vertices(features: Tensor, positions: Tensor, mesh_of_vertex: Tensor, padding: Padding = "border") -> Tensor:
     """Sample each mesh's map (B, C, H, W) bilinearly at packed `positions` (V, 2), giving (V, C).
 
     (-1, -1) is the centre of the top-left cell and (1, 1) of the bottom-right one, as with `align_corners=True`.

@@ -82,6 +82,12 @@ def merge(meshes: Sequence[Mesh]) -> Mesh:
     return Mesh(packed.vertices, packed.topology.faces)
 
 
+def normalized(mesh: Mesh) -> Mesh:
+    """With its box centred and of diagonal 1, as in Pix3D and ShapeNet."""
+    low, high = mesh.vertices.aminmax(dim=0)
+    return Mesh((mesh.vertices - (low + high) / 2) / (high - low).norm(), mesh.faces)
+
+
 def area_vectors(vertices: Tensor, faces: Tensor) -> Tensor:
     """(F, 3) normals, each twice as long as its face's area."""
     a, b, c = (vertices.index_select(0, corner) for corner in faces.T)

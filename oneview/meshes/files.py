@@ -18,10 +18,13 @@ from oneview.files import atomic
 from oneview.meshes.batch import Mesh
 
 MESH_SUFFIXES = {".glb", ".obj", ".off", ".ply", ".stl"}
+MOST_FACES, MOST_BYTES = 20_000_000, 2 << 30
 
 
 def read_mesh(path: Path) -> Mesh:
     """The triangles of a mesh file, in its own frame. Materials, textures and unused vertices are left out."""
+    if path.is_file() and path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{path} is over {MOST_BYTES >> 30} GiB. Simplify it")
     try:
         content, kind = path.read_bytes(), path.suffix[1:].lower()
         vertices, faces = _parse_obj(content.decode("utf-8-sig", "replace")) if kind == "obj" else _parse(content, kind)
@@ -29,6 +32,12 @@ def read_mesh(path: Path) -> Mesh:
         raise InputError(f"{path} is missing") from None
     except Exception as error:  # trimesh's parsers raise whatever their bad input happens to cause
         raise InputError(f"{path} is not a readable mesh ({error})") from None
+    return checked_mesh(vertices, faces, path)
+
+
+def checked_mesh(vertices: np.ndarray, faces: np.ndarray, path: Path) -> Mesh:
+    if len(faces) > MOST_FACES:
+        raise InputError(f"{path} has over {MOST_FACES:,} faces. Simplify it")
     if faces.size == 0:
         raise InputError(f"{path} holds no triangles")
     used, faces = np.unique(faces, return_inverse=True)

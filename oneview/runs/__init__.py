@@ -2,6 +2,6 @@
 
 from oneview.runs.checkpoints import load_run
 from oneview.runs.launch import evaluate, train
-from oneview.runs.using import import_checkpoint, predict
+from oneview.runs.using import check_data, import_checkpoint, predict
 
-__all__ = ["evaluate", "import_checkpoint", "load_run", "predict", "train"]
+__all__ = ["check_data", "evaluate", "import_checkpoint", "load_run", "predict", "train"]

@@ -1,21 +1,21 @@
-"""`oneview predict` and `oneview import`."""
+"""`oneview predict`, `oneview import` and `oneview data check`."""
 
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
-from oneview.config import load_config
-from oneview.datamodules.base import listing
+from oneview.config import Config, load_config
+from oneview.datamodules.base import listing, problems_shown
 from oneview.errors import InputError
-from oneview.lightning_modules.base import PredictOptions
-from oneview.lightning_modules.unsup3d import released
-from oneview.lightning_modules.unsup3d.module import Unsup3D
+from oneview.files import atomic
+from oneview.lightning_modules.base import PredictOptions, Released
 from oneview.media.inputs import find_inputs
 from oneview.papers import PAPERS
 from oneview.runs.checkpoints import load_run, save_weights
-from oneview.runs.folder import check_unused, write_config
-from oneview.terminal import say
+from oneview.runs.folder import check_unused, next_numbered_folder, write_config
+from oneview.terminal import print_table, say
 
 
 def predict(
@@ -25,26 +25,65 @@ def predict(
     check_unused(out, "--out")
     found = find_inputs(inputs)
     module, config = load_run(run, overrides)
-    if (write_results := PAPERS[config.paper].predict) is None:
-        raise InputError(f"`oneview predict` does not take {config.paper} runs. `oneview eval` draws their results.")
     for name, value in options._asdict().items():
         if value != options._field_defaults[name] and name not in PAPERS[config.paper].predict_options:
             raise InputError(f"--{name.replace('_', '-')} does not apply to {config.paper} runs. Leave it out.")
-    if problems := write_results(
+    if options.whole:
+        config.data.crop = None
+    if problems := PAPERS[config.paper].predict(
         module.to("cuda" if torch.cuda.is_available() else "cpu"), found, out.expanduser(), options
     ):
         raise InputError(f"These inputs have no results:{listing(problems)}")
 
 
 def import_checkpoint(path: Path, out: Path, like: str | None, overrides: Sequence[str] = ()) -> None:
-    """Make a run folder from a checkpoint of the authors' Unsup3D, with the settings of the experiment `like`."""
+    """Make a run folder from a checkpoint of a paper's authors, with the settings of the experiment `like`."""
     check_unused(out, "--out")
-    networks = released.read_released(path.expanduser())
-    config = load_config(like or released.experiment_for(networks), [*overrides, *released.SETTINGS])
-    if config.paper != "unsup3d":
-        raise InputError(f"--like must be an Unsup3D experiment, got {like}.")
-    module = Unsup3D(config.model, config.data)
-    released.load_released(module, networks)
+    paper, released = _read_released(path.expanduser())
+    if load_config(like or released.experiment).paper != paper:
+        raise InputError(f"{path} is a {paper} checkpoint, so --like must be a {paper} experiment; got {like}.")
+    config = load_config(like or released.experiment, [*overrides, *released.settings])
+    module = PAPERS[paper].module(config.model, config.data)
+    released.load(module)
     save_weights(module, config, out.expanduser())
     write_config(out.expanduser(), config)
     say(f"Imported as {config.name}. Try: oneview predict {out} PHOTO --out results")
+
+
+class _MetricsTrace:
+    """Stands in for the one object that Unsup3D's training checkpoints pickle, so that no code has to run."""
+
+
+def _read_released(path: Path) -> tuple[str, Released]:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check the path.")
+    reason = "it has other contents"
+    try:
+        with torch.serialization.safe_globals([(_MetricsTrace, "unsup3d.meters.MetricsTrace")]):
+            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        for name, paper in PAPERS.items():
+            if released := paper.recognize_released(checkpoint):
+                return name, released
+    except Exception as error:  # a damaged or foreign file fails in many ways
+        reason = type(error).__name__
+    raise InputError(
+        f"{path} is not a checkpoint of the authors' Unsup3D or ShapeNet Mesh R-CNN, or is damaged ({reason}). "
+        "Fetch it again."
+    )
+
+
+def check_data(config: Config) -> None:
+    """Read every file, name all the bad ones, and draw some samples."""
+    shown = problems_shown.set(sys.maxsize)
+    try:
+        data = PAPERS[config.paper].datamodule(config.data, config.seed)
+        print_table(data.summary())
+    finally:
+        problems_shown.reset(shown)
+    check_unused(config.run.dir, "run.dir")
+    folder = (
+        config.run.dir.expanduser() if config.run.dir else next_numbered_folder(Path("runs", config.name, "checks"))
+    )
+    with atomic(folder / "preview.png") as partial:
+        data.preview().save(partial)
+    say(f"\nCheck that the labels line up in {folder / 'preview.png'}")

@@ -10,8 +10,9 @@ from typer.testing import CliRunner
 
 from oneview.cli import app
 from oneview.datamodules.download import Source, download, extract
+from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.datamodules.pix3d import download as pix3d
-from oneview.datamodules.pix3d.datamodule import Pix3DConfig, Pix3DDataModule
+from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
 from oneview.errors import InputError
 
 PAYLOAD = np.random.default_rng(0).bytes(300_000)
@@ -106,4 +107,4 @@ def test_the_command_gives_a_dataset_that_loads(server, tmp_path, furniture, mon
     for _ in range(2):
         assert CliRunner().invoke(app, ["data", "download", "pix3d", "--out", str(tmp_path)]).exit_code == 0
     assert len(server.starts) == 3
-    assert len(Pix3DDataModule(Pix3DConfig(root=tmp_path)).parts["test"]) == 7
+    assert len(Pix3DDataModule(MeshDataConfig(root=tmp_path)).parts["test"]) == 7

@@ -8,7 +8,8 @@ import torch
 from PIL import Image
 from torch.testing import assert_close
 
-from oneview.datamodules.pix3d.datamodule import Pix3DConfig, Pix3DDataModule
+from oneview.datamodules.mesh_config import MeshDataConfig
+from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
 from oneview.datamodules.pix3d.records import read_index, read_split_file
 from oneview.errors import InputError
 from oneview.kernels import rasterize
@@ -20,7 +21,7 @@ def root(furniture, tmp_path):
 
 
 def datamodule(root, split="all", **settings):
-    return Pix3DDataModule(Pix3DConfig(root=root, split=split, workers=0, short_side=64, **settings))
+    return Pix3DDataModule(MeshDataConfig(root=root, split=split, workers=0, short_side=64, **settings))
 
 
 def edit(root, number, **changes):

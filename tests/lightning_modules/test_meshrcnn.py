@@ -1,18 +1,26 @@
 import pytest
 import torch
+from torch.nn import functional as F
 from torch.testing import assert_close
 from torchvision.models.detection import maskrcnn_resnet50_fpn
 from torchvision.ops import FrozenBatchNorm2d, roi_align
 
 from oneview.config import load_config
 from oneview.datamodules.base import Draw
+from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
+from oneview.datamodules.shapenet.camera import r2n2_intrinsics
+from oneview.datamodules.shapenet.datamodule import ShapeNetDataModule
+from oneview.datamodules.shapenet.dataset import Views
 from oneview.errors import InputError
+from oneview.kernels import rasterize
 from oneview.lightning_modules.meshrcnn import pretrained
 from oneview.lightning_modules.meshrcnn.config import DetectorConfig, MaskConfig
 from oneview.lightning_modules.meshrcnn.detector import BandedMatcher, Detector, Regions
 from oneview.lightning_modules.meshrcnn.losses import mesh_losses
 from oneview.lightning_modules.meshrcnn.module import MeshRCNN
+from oneview.lightning_modules.meshrcnn.object_model import ObjectModel
+from oneview.lightning_modules.meshrcnn.shape_scores import ShapeNetScores
 from oneview.lightning_modules.optimizer import build_optimizer, rate_factor
 from oneview.meshes import Mesh, Meshes, sample_surface
 
@@ -78,7 +86,7 @@ def test_missing_weights_say_how_to_get_them(monkeypatch):
 
 
 def test_pooling_keeps_the_regions_order_and_level(build):
-    detector = build()[0].detector
+    detector = build()[0].model.detector
     features = detector(list(torch.randint(256, (2, 3, 500, 600), dtype=torch.uint8)))
     boxes = torch.tensor([[5.0, 9, 80, 70], [100, 50, 590, 499], [-9, 0, 300, 260], [550, 460, 640, 540]])
     images = torch.tensor([1, 0, 1, 0])
@@ -101,10 +109,73 @@ def test_one_bad_region_does_not_cancel_the_others(box_mesh):
     assert predicted.vertices.grad[:8].abs().min() > 0 and not predicted.vertices.grad[8:].any()
 
 
-@pytest.mark.parametrize("case", ["ordinary", "one empty image", "no objects", "empty meshes", "bfloat16", "no stages"])
+VARIANTS = {
+    "empty meshes": ["model.voxel.threshold=1"],
+    "voxel only": ["model.mesh.stages=0"],
+    "sphere": ["model.mesh.sphere=2"],
+    "pixel2mesh": ["model.mesh.sphere=1", "model.mesh.subdivide=true"],
+    "heavy": ["model.mesh.residual=true"],
+}
+
+
+@pytest.mark.parametrize("case", ["ordinary", "bfloat16", "voxels first", *VARIANTS])
+def test_the_single_object_model_trains_and_scores(renderings, case):
+    settings = [
+        f"data.root={renderings}",
+        "preset=cpu",
+        "data.short_side=48",
+        "model.voxel.size=8",
+        "data.batch_size=2",
+    ]
+    config = load_config("meshrcnn_shapenet", [*settings, "model.mesh.points=200", *VARIANTS.get(case, [])])
+    data = ShapeNetDataModule(config.data)
+    module, views = MeshRCNN(config.model, config.data), next(iter(data.loader("train")))
+    with torch.autocast("cpu", torch.bfloat16, enabled=case == "bfloat16"):
+        terms = module.losses(views, refine=case != "voxels first")
+    sum(terms.values()).backward()
+    assert all(weight.grad.isfinite().all() for weight in module.parameters())
+    assert ("voxel" in terms) == (case not in ("sphere", "pixel2mesh"))
+    assert ("chamfer" in terms) == (case not in ("voxel only", "voxels first"))
+    with torch.no_grad():
+        module.eval().validation_step(views, 0)
+        assert module.draw(data.preview_batch()).pictures["objects"].height > 512
+    scores = module.scores.compute()
+    assert scores["reconstructed"] == (case != "empty meshes")
+    if case in ("sphere", "pixel2mesh"):
+        assert (scores["vertices"], scores["faces"]) == {"sphere": (162, 320), "pixel2mesh": (642, 1280)}[case]
+
+
+def test_the_true_voxels_cubify_onto_the_true_surface(renderings):
+    config = load_config("meshrcnn_shapenet", [f"data.root={renderings}", "model.encoder.backbone=resnet18"])
+    model, (views, meshes) = ObjectModel(config.model), ShapeNetDataModule(config.data).preview_batch()
+    for cubified, true in zip(model.cubified(model.true_voxels(views)).unpack(), meshes, strict=True):
+        cubified_mask, true_mask = (
+            rasterize(mesh.vertices[None], mesh.faces, r2n2_intrinsics(192), (192, 192)).mask
+            for mesh in (cubified, true)
+        )
+        assert cubified_mask[true_mask].float().mean() > 0.99
+        assert F.max_pool2d(true_mask.float(), 9, 1, 4)[cubified_mask].mean() > 0.995  # within a cell
+        for own, truth in zip(cubified.vertices[:, 2].aminmax(), true.vertices[:, 2].aminmax(), strict=True):
+            assert abs(1 / own - 1 / truth) < (1 / 0.603 - 1 / 2.4414) / 48 + 0.01
+
+
+def test_both_shapenet_protocols_by_hand():
+    corners = torch.tensor([[0.0, 0, 1], [0.5, 0, 1], [0, 0.5, 1], [0.5, 0.5, 1]])
+    square = Mesh(corners, torch.tensor([[0, 1, 2], [1, 3, 2]]))
+    points, normals, _ = sample_surface(Meshes.pack([square] * 3), 20_000)
+    views = Views(torch.arange(3), None, torch.tensor([0, 0, 1]), points, normals, None, None, torch.full((3,), 0.5))
+    # 0.02 away is 0.4 in the normalised protocol, and a squared 1.3e-4 in Pixel2Mesh's.
+    guesses = Meshes.pack([Mesh(corners + torch.tensor([0, 0, gap]), square.faces) for gap in (0.02, 0.02, 0)])
+    metric = ShapeNetScores(MeshDataConfig(classes=["03001627", "stool"]))
+    metric.update(guesses, guesses, views)
+    expected = {"f1_0.3_chair": 0, "f1_0.5_chair": 100, "p2m_f1_1e-4_chair": 0, "p2m_f1_2e-4_chair": 100, "faces": 2}
+    expected |= {"chamfer_chair": 0.32, "p2m_chamfer_x1000_chair": 0.26, "f1_0.3": 100 / 3, "f1_0.3_class_mean": 50}
+    assert {name: float(metric.compute()[name]) for name in expected} == pytest.approx(expected, rel=0.03)
+
+
+@pytest.mark.parametrize("case", ["ordinary", "one empty image", "no objects", "bfloat16", *VARIANTS])
 def test_every_parameter_gets_a_finite_gradient(build, case):
-    changes = {"empty meshes": ["model.voxel.threshold=1"], "no stages": ["model.mesh.stages=0"]}
-    module, scenes = build(*changes.get(case, []))
+    module, scenes = build(*VARIANTS.get(case, []))
     for number in range({"one empty image": 1, "no objects": 2}.get(case, 0)):
         scenes[number] = without_objects(scenes[number])
     with torch.autocast("cpu", torch.bfloat16, enabled=case == "bfloat16"):
@@ -142,7 +213,7 @@ def test_it_can_memorise_two_scenes(build):
 
 
 def test_boxes_keep_full_precision_under_autocast(build):
-    detector = build()[0].detector.eval()
+    detector = build()[0].model.detector.eval()
     with torch.autocast("cpu", torch.bfloat16):
         features = detector([torch.randint(256, (3, 64, 640), dtype=torch.uint8)])
         proposals = detector.rpn(features.images, features.pyramid)[0][0]

@@ -6,10 +6,10 @@ from oneview.lightning_modules.meshrcnn.scores import (
     Detections,
     Pix3DScores,
     average_precision,
-    compare_shapes,
     full_mask,
     match_objects,
 )
+from oneview.lightning_modules.meshrcnn.shape_scores import compare_shapes
 from oneview.meshes import Mesh
 
 SQUARE = Mesh(torch.tensor([[0.0, 0, 5], [2, 0, 5], [2, 2, 5], [0, 2, 5]]), torch.tensor([[0, 1, 2], [0, 2, 3]]))
@@ -54,7 +54,7 @@ def test_all_point_average_precision():
 
 def test_shape_scores_of_parallel_squares():
     # The side of 2 is scaled to 10, so the gap of 0.08 becomes 0.4.
-    chamfer, normal, *f1 = compare_shapes([moved(0.08)], [SQUARE], seed=0)[0].tolist()
+    chamfer, normal, *f1, _, _ = compare_shapes([moved(0.08)], [SQUARE], seed=0)[0].tolist()
     assert chamfer == pytest.approx(2 * 0.4**2, abs=0.01) and normal == pytest.approx(1)
     assert f1 == pytest.approx([0, 0, 100])
 
@@ -67,11 +67,11 @@ def test_f1_is_the_harmonic_mean():
 @pytest.mark.parametrize("mesh", [EMPTY, moved(torch.nan), Mesh(SQUARE.vertices * 0, SQUARE.faces), moved(1e30)])
 def test_a_bad_mesh_is_a_miss_and_leaves_the_others_alone(mesh):
     bad, good = compare_shapes([mesh, SQUARE], [SQUARE, SQUARE], seed=0)
-    assert bad[:2].isnan().all() and not bad[2:].any() and good[3] == 100
+    assert bad[:2].isnan().all() and not bad[2:5].any() and good[3] == 100
 
 
 def test_masks_are_pasted_at_their_exact_box():
-    pasted = full_mask(torch.ones(28, 28), torch.tensor([10.4, 5, 30, 20.5]), scene_of(), (100, 200))
+    pasted = full_mask(torch.ones(28, 28), torch.tensor([10.4, 5, 30, 20.5]), scene_of().image.shape[1:], (100, 200))
     rows, columns = pasted.nonzero().T
     assert [rows.min(), rows.max(), columns.min(), columns.max()] == [10, 40, 21, 59]
 

@@ -4,6 +4,7 @@ from torch.testing import assert_close
 
 from oneview.errors import InputError
 from oneview.meshes.batch import area_vectors
+from oneview.meshes.binvox import read_binvox
 from oneview.meshes.files import read_mesh, write_mesh
 
 SQUARE = "v 0 0 0\nv 2 0 0\nv 2 1 0\nv 0 1 0\n"
@@ -55,3 +56,14 @@ def test_round_trip(tmp_path, box_mesh, suffix):
     vertices, faces = read_mesh(tmp_path / f"box.{suffix}")
     assert_close(vertices[faces], mesh.vertices[mesh.faces])
     assert faces.dtype == torch.int64
+
+
+def test_binvox(tmp_path):
+    head, path = b"#binvox 1\r\ndim 2 2 2\r\ntranslate 1 2 3\r\nscale 4\r\ndata\r\n", tmp_path / "a.binvox"
+    path.write_bytes(head + bytes([0, 5, 1, 1, 0, 2]))  # index 5 is x = 1, z = 0, y = 1
+    occupied, translate, scale = read_binvox(path)
+    assert occupied.nonzero().tolist() == [[0, 1, 1]] and (translate, scale) == ([1, 2, 3], 4)
+    for content in (head + bytes([0, 5]), head + bytes([0, 8, 1]), head.replace(b"2 2 2", b"2 2 4"), b""):
+        path.write_bytes(content)
+        with pytest.raises(InputError, match="not a whole binvox"):
+            read_binvox(path)

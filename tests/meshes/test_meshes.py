@@ -6,6 +6,7 @@ from torch.testing import assert_close
 
 from oneview.meshes import GraphConv, Mesh, Meshes, align_vertices, cubify, edge_loss, sample_surface, voxelize
 from oneview.meshes.batch import merge
+from oneview.meshes.subdivide import icosphere, subdivide
 
 EMPTY = Mesh(torch.zeros(0, 3), torch.zeros(0, 3, dtype=torch.int64))
 TRIANGLE = Mesh(torch.tensor([[0.0, 0, 0], [3, 0, 0], [0, 4, 0]]), torch.tensor([[0, 1, 2]]))
@@ -100,3 +101,15 @@ def test_voxelize_a_sphere_with_a_missing_face():
     grid = voxelize(Meshes.pack([Mesh(torch.tensor(sphere.vertices).float(), torch.tensor(sphere.faces[1:]))]), 16)[0]
     radii = torch.cartesian_prod(*[(torch.arange(16) - 7.5) / 8] * 3).norm(dim=1).view(16, 16, 16)
     assert grid[radii < 0.79].all() and not grid[radii > 0.8 + 3**0.5 / 16].any()
+
+
+def test_subdividing_a_batch_matches_trimesh(box_mesh):
+    parts = [box_mesh((0, 1), (0, 2), (0, 3)), Mesh(torch.zeros(0, 3), torch.zeros(0, 3).long()), icosphere(1)]
+    packed = Meshes.pack(parts)
+    finer, features = subdivide(packed, 2 * packed.vertices)
+    assert features.equal(2 * finer.vertices) and finer.topology.vertex_counts == [26, 0, 162]
+    for ours, coarse in zip(finer.unpack()[::2], parts[::2], strict=True):
+        theirs = trimesh.Trimesh(*coarse, process=False).subdivide()
+        assert trimesh.Trimesh(*ours).volume == pytest.approx(theirs.volume, rel=1e-5)
+        centres = ours.vertices[ours.faces].mean(1).double(), torch.tensor(theirs.triangles_center)
+        assert torch.cdist(*centres).amin(0).max() < 1e-6 and len(ours.faces) == len(theirs.faces)

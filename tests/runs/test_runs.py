@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 import torch
@@ -11,6 +12,7 @@ from lightning import Callback
 from torch.testing import assert_close
 
 from oneview.config import load_config
+from oneview.datamodules.manifest.generate import MeshScenesConfig, generate_mesh_scenes
 from oneview.datamodules.motion.pairs import ShapeFilesConfig, generate_shapes
 from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
 from oneview.errors import InputError
@@ -38,10 +40,16 @@ def command(*arguments):
 
 
 def small_scenes(name, root, request):
-    shutil.copytree(request.getfixturevalue("furniture"), root)
-    for path in list(root.glob("pix3d_generated_t*.json")):
-        shutil.copy(path, root / path.name.replace("generated", "s1"))
+    if "shapenet" in name:
+        shutil.copytree(request.getfixturevalue("renderings"), root)
+    elif "manifest" in name:
+        generate_mesh_scenes(root, MeshScenesConfig(request.getfixturevalue("own_meshes"), scenes=3, side=64))
+    else:
+        shutil.copytree(request.getfixturevalue("furniture"), root)
+        for path, split in product(list(root.glob("pix3d_generated_t*.json")), ("s1", "s2")):
+            shutil.copy(path, root / path.name.replace("generated", split))
     settings = ["model.detector.weights=random", "model.detector.frozen_norm=false", "model.detector.detections=1"]
+    settings += ["model.encoder.weights=random", "model.mesh.start_after=0", "data.device_batch_size=2"]
     generated = "data.generate={train_shapes: 2, val_shapes: 1, test_shapes: 1, side: 64}"
     return [*settings, "data.short_side=64", *[generated] * name.endswith("_demo")]
 

@@ -15,6 +15,7 @@ from torch.testing import assert_close
 
 from oneview.cameras import transform_points
 from oneview.datamodules.photos.dataset import to_signed
+from oneview.kernels import nearest_neighbors
 from oneview.lightning_modules.unsup3d.config import RenderConfig
 from oneview.lightning_modules.unsup3d.geometry import Camera, view_matrices
 from oneview.runs import import_checkpoint, load_run
@@ -29,8 +30,13 @@ def golden():
 
 
 def filled(key, shape):
+    if key == "K" or key.endswith("num_batches_tracked"):
+        return torch.zeros(shape)
     z = np.random.default_rng(zlib.crc32(key.encode())).standard_normal(shape)
-    value = z / math.sqrt(math.prod(shape[1:])) if len(shape) > 1 else 0.1 * z + key.endswith("weight")
+    if len(shape) == 1:
+        value = 1 + 0.1 * abs(z) if key.endswith("running_var") else 0.1 * z + key.endswith("weight")
+    else:
+        value = z / math.sqrt(math.prod(shape[1:])) * (0.1 if "gconvs" in key or "vert_offset" in key else 1)
     return torch.from_numpy(value).float()
 
 
@@ -54,3 +60,24 @@ def test_geometry(golden):
     assert_close(moved, golden["moved_points"].flatten(1, -2), atol=1e-5, rtol=0)
     assert_close(camera.normals(depth).movedim(1, 3), F.normalize(golden["normals"], dim=3), atol=1e-4, rtol=0)
     assert_close(camera.moved_grid(depth, inverse), golden["inverse_grid"], atol=1e-4, rtol=0)
+
+
+@torch.no_grad()
+def test_imported_mesh_rcnn(tmp_path):
+    keys = json.loads((GOLDEN / "meshrcnn_shapenet_keys.json").read_text())
+    weights = {f"module.{key}": filled(key, shape) for key, shape in keys.items()}
+    torch.save({"best_states": {"model": weights}}, tmp_path / "voxmesh.pth")
+    import_checkpoint(tmp_path / "voxmesh.pth", tmp_path / "run", None)
+    model = load_run(tmp_path / "run")[0].model
+    golden = {name: torch.from_numpy(array) for name, array in np.load(GOLDEN / "meshrcnn_shapenet.npz").items()}
+    maps, logits = model.encode(golden["image"].permute(2, 0, 1)[None])
+    assert_close(logits[0, ::3, ::3, ::3], golden["voxel_logits_every_3rd"], atol=1e-4, rtol=0)
+
+    cubified, to_ours = model.cubified(golden["occupancy"][None].bool()), torch.tensor([1, -1, -1])
+    distances, theirs = nearest_neighbors(cubified.vertices[None], (golden["cubified_verts"] * to_ours)[None])
+    assert distances.max() < 1e-10 and len(theirs[0].unique()) == len(golden["cubified_verts"])
+    assert_close(
+        *(faces.sort().values.unique(dim=0) for faces in (theirs[0][cubified.topology.faces], golden["faces"].long()))
+    )
+    stages = torch.stack([meshes.vertices for meshes in model.refine(maps, cubified)])
+    assert_close(stages, golden["stage_verts"][:, theirs[0]] * to_ours, atol=1e-4, rtol=0)

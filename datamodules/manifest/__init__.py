@@ -1,0 +1,1 @@
+"""Your own photos, masks, meshes and cameras, listed in one JSON file."""

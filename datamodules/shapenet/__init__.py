@@ -1,0 +1,1 @@
+"""ShapeNetCore v1 with the R2N2 renderings: one object an image."""
