@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 # The parity tests and benchmarks use PyTorch3D once `make pytorch3d` has installed it.
 export PYTORCH3D_PYTHON ?= $(abspath $(wildcard .pytorch3d/bin/python))
 
-.PHONY: help install train test lint bench gpu-check pytorch3d
+.PHONY: help install train sweep test lint bench gpu-check pytorch3d
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -23,6 +23,9 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 train: $(INSTALLED) ## Train and score: make train EXP=meshrcnn_pix3d ARGS="preset=cpu"
 	@$(BIN)/oneview train $(EXP) $(ARGS)
+
+sweep: $(INSTALLED) ## Train variants and compare them: make sweep SWEEP=dynamics_baselines ARGS="preset=cpu"
+	@$(BIN)/oneview sweep $(SWEEP) $(ARGS)
 
 test: $(INSTALLED) ## Run the tests
 	$(BIN)/pytest $(ARGS)

@@ -1,6 +1,10 @@
 """What every DataModule shares: a global batch, a reproducible stream of samples, and unpadded evaluation."""
 
 import math
+import os
+import signal
+import sys
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextvars import ContextVar
@@ -11,12 +15,14 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
+from filelock import FileLock
 from lightning import LightningDataModule
 from omegaconf import MISSING
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset, Sampler
 
 from oneview.errors import InputError
+from oneview.files import cache_folder, digest
 from oneview.limits import AtLeast
 from oneview.terminal import Table, say
 
@@ -75,21 +81,22 @@ def already_batched(batch: Any) -> Any:
 class TrainingStream(Sampler[Draw]):
     """One rank's share of an endless run of shuffled passes. It depends only on the seed, not the number of ranks."""
 
-    def __init__(self, size: int, length: int, seed: int, rank: int, ranks: int) -> None:
-        self.size, self.length, self.seed, self.rank, self.ranks = size, length, seed, rank, ranks
+    def __init__(self, size: int, length: int, seed: int, rank: int, ranks: int, start: int = 0) -> None:
+        """`length` and `start` count this rank's draws. Those before `start` were made before the run was stopped."""
+        self.size, self.length, self.seed, self.rank, self.ranks, self.start = size, length, seed, rank, ranks, start
 
     def __len__(self) -> int:
         return self.length
 
     def __iter__(self) -> Iterator[Draw]:
-        return islice(self._all_draws(), self.rank, self.length * self.ranks, self.ranks)
+        passes, into = divmod(self.start * self.ranks + self.rank, self.size)
+        return islice(islice(self._draws(passes), into, None, self.ranks), self.length - self.start)
 
-    def _all_draws(self) -> Iterator[Draw]:
-        for number in count():
+    def _draws(self, first_pass: int) -> Iterator[Draw]:
+        for number in count(first_pass):
             random = np.random.default_rng([self.seed, number])
-            yield from map(
-                Draw, random.permutation(self.size).tolist(), random.integers(2**62, size=self.size).tolist()
-            )
+            order, seeds = random.permutation(self.size), random.integers(2**62, size=self.size)
+            yield from map(Draw, map(int, order), map(int, seeds))
 
 
 class DataModule(LightningDataModule):
@@ -100,7 +107,14 @@ class DataModule(LightningDataModule):
 
     def __init__(self, config: DataConfig, seed: int) -> None:
         super().__init__()
-        self.config, self.seed = config, seed
+        self.config, self.seed, self.steps_taken = config, seed, 0
+
+    def state_dict(self) -> dict[str, Any]:
+        """Lightning builds the loader before it restores its own count of steps."""
+        return {"steps_taken": self.trainer.global_step if self.trainer else 0}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.steps_taken = state["steps_taken"]
 
     @cached_property
     def parts(self) -> Mapping[str, Sized]:
@@ -111,7 +125,10 @@ class DataModule(LightningDataModule):
         raise NotImplementedError
 
     def prepare_data(self) -> None:
-        _ = self.parts
+        """The first rank to arrive fills the caches, and the others then find them full."""
+        (folder := cache_folder() / "locks").mkdir(parents=True, exist_ok=True)
+        with FileLock(folder / digest(self.config.root)):
+            _ = self.parts
 
     def check_ranks(self, ranks: int) -> None:
         """Lightning skips scoring on a rank with no samples, and the others would wait for it for ever."""
@@ -149,14 +166,26 @@ class DataModule(LightningDataModule):
 
     def training_loader(self, dataset: Any, collate: Any) -> DataLoader:
         """Batches of `dataset`, which is indexed by `Draw`s."""
-        size = len(dataset)
         if self.trainer is None:
-            return self._loader(dataset, TrainingStream(size, size, self.seed, 0, 1), self.config.batch_size, collate)
-        steps, ranks = self.trainer.max_steps, self.trainer.world_size
+            stream = TrainingStream(len(dataset), len(dataset), self.seed, 0, 1)
+            return self._loader(dataset, stream, self.config.batch_size, collate)
+        return self._loader(dataset, *self._stream(self.steps_taken * self.trainer.accumulate_grad_batches), collate)
+
+    def _stream(self, first_batch: int) -> tuple[TrainingStream, int]:
+        """This rank's draws, and how many make a batch."""
+        assert self.trainer is not None
+        size, steps, ranks = len(self.parts["train"]), self.trainer.max_steps, self.trainer.world_size
         batch_size = max(self.config.batch_size // (ranks * self.trainer.accumulate_grad_batches), 1)
         length = (steps * self.config.batch_size if steps > 0 else size) // ranks
-        stream = TrainingStream(size, length, self.seed, self.trainer.global_rank, ranks)
-        return self._loader(dataset, stream, batch_size, collate)
+        start = min(first_batch * batch_size, length)
+        return TrainingStream(size, length, self.seed, self.trainer.global_rank, ranks, start), batch_size
+
+    def batch_names(self, index: int) -> list[str]:
+        """What is in one of this rank's training batches."""
+        return [self.sample_name(draw.sample) for draw in islice(*self._stream(index))]
+
+    def sample_name(self, number: int) -> str:
+        return f"training sample {number}"
 
     def scoring_loader(self, dataset: Any, batch_size: int, collate: Any) -> DataLoader:
         """Each sample goes to exactly one rank. PyTorch's distributed sampler would repeat some to even them out."""
@@ -166,8 +195,29 @@ class DataModule(LightningDataModule):
     def _loader(self, dataset: Dataset, order: Any, batch_size: int, collate: Any) -> DataLoader:
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         return DataLoader(
-            dataset, batch_size, sampler=order, num_workers=self.config.workers, collate_fn=collate, pin_memory=on_gpu
+            dataset,
+            batch_size,
+            sampler=order,
+            num_workers=self.config.workers,
+            collate_fn=collate,
+            pin_memory=on_gpu,
+            worker_init_fn=_outlast_stop_signals,
         )
+
+
+def _outlast_stop_signals(_: int) -> None:
+    """Terminals and schedulers signal all of a job's processes, and a dead worker would end the run before it saves."""
+    for number in (signal.SIGINT, signal.SIGUSR1):
+        signal.signal(number, signal.SIG_IGN)
+    if sys.platform == "linux":
+
+        def obey_only_the_parent() -> None:
+            while signal.sigwaitinfo({signal.SIGTERM}).si_pid != os.getppid():
+                pass
+            os._exit(0)
+
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        threading.Thread(target=obey_only_the_parent, daemon=True).start()
 
 
 def taking_turns(numbers: Iterable[int], classes: Iterable[str]) -> list[int]:

@@ -13,5 +13,9 @@ def presets() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_FOLDER.glob("presets/*.yaml"))}
 
 
+def sweeps() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(_FOLDER.glob("sweeps/*.yaml"))}
+
+
 def describe(path: Path) -> str:
     return path.read_text().partition("\n")[0].lstrip("# ")

@@ -10,3 +10,4 @@ presets:
       max_shift: 0.06
       max_depth_shift: 0.25
       loss: {contrast: 3}
+    trainer: {max_steps: 3000}

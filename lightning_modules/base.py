@@ -11,7 +11,6 @@ from PIL import Image
 from torch import Tensor
 from torchmetrics import Metric
 
-from oneview.errors import InputError
 from oneview.lightning_modules.optimizer import build_optimizer
 from oneview.meshes import Mesh
 from oneview.terminal import Table
@@ -51,6 +50,7 @@ class PaperModule(LightningModule):
     config: Any  # has an `optimizer`
     scores: Metric  # which the validation and test steps update
     main_score: str | None  # the highest on validation data picks best.ckpt. None keeps the last weights
+    latest_terms: dict[str, Tensor]  # of the loss
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         fused = self.trainer.precision == "32-true"  # under mixed precision, Lightning cannot clip a fused optimiser
@@ -73,15 +73,15 @@ class PaperModule(LightningModule):
         """The scores, laid out for the terminal."""
         raise NotImplementedError
 
+    def headline_scores(self) -> list[str]:
+        """What a comparison shows, unless it is asked for others."""
+        raise NotImplementedError
+
     def log_losses(self, terms: dict[str, Tensor], batch_size: int) -> Tensor:
-        """Log the weighted terms and return their sum, which must be finite."""
+        """Log the weighted terms and return their sum. If it is not finite, then neither is its gradient."""
+        self.latest_terms = {name: term.detach() for name, term in terms.items()}
         total = torch.stack([term.float() for term in terms.values()]).sum()
-        if not total.isfinite():
-            names = ", ".join(name for name, term in terms.items() if not term.isfinite())
-            raise InputError(
-                f"Training diverged at step {self.global_step}: these losses are not finite: {names}. "
-                "Lower model.optimizer.lr or set trainer.gradient_clip_val."
-            )
+        total = total * (1 + 0 * total.detach())
         self.log("train/loss", total, prog_bar=True, batch_size=batch_size)
         self.log_dict({f"train/{name}": term for name, term in terms.items()}, batch_size=batch_size)
         return total

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from oneview import experiments
-from oneview.errors import InputError
+from oneview.errors import InputError, StoppedError
 from oneview.terminal import Table, print_table, say
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.add_typer(data_app, name="data")
 Experiment = Annotated[str, typer.Argument(metavar="EXP", help="A name from `oneview list`, or a YAML file.")]
 Run = Annotated[Path, typer.Argument(help="A run folder or a checkpoint.")]
 NewFolder = Annotated[Path, typer.Option(help="A new folder.")]
+Slurm = Annotated[bool, typer.Option("--slurm", help="Submit to SLURM instead of running here.")]
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as preset=cpu seed=1.")]
 
 
@@ -41,8 +42,9 @@ class Generatable(StrEnum):
 
 @app.command("list")
 def list_experiments() -> None:
-    """List the experiments and presets."""
-    for kind, files in (("experiment", experiments.experiments()), ("preset", experiments.presets())):
+    """List the experiments, presets and sweeps."""
+    kinds = {"experiment": experiments.experiments(), "preset": experiments.presets(), "sweep": experiments.sweeps()}
+    for kind, files in kinds.items():
         print_table(Table([kind, ""], [[name, experiments.describe(path)] for name, path in files.items()]))
 
 
@@ -51,8 +53,9 @@ def train(
     experiment: Experiment,
     overrides: Overrides = None,
     show: Annotated[bool, typer.Option("--show", help="Print every setting instead of training.")] = False,
+    slurm: Slurm = False,
 ) -> None:
-    """Train an experiment, and score it."""
+    """Train an experiment, and score it. With the same run.dir, it continues a stopped run."""
     from oneview import runs
     from oneview.config import as_yaml, load_config
 
@@ -61,7 +64,39 @@ def train(
         say(as_yaml(config))
         return
     _quiet_libraries()
-    runs.train(config)
+    (runs.submit if slurm else runs.train)(config)
+
+
+@app.command()
+def sweep(
+    name: Annotated[str, typer.Argument(metavar="SWEEP", help="A name from `oneview list`, or a YAML file.")],
+    overrides: Overrides = None,
+    slurm: Slurm = False,
+) -> None:
+    """Train each variant with each seed, and compare them. Run it again to continue."""
+    from oneview import runs
+    from oneview.config.sweeps import load_sweep
+
+    runs.run_sweep(load_sweep(name, overrides or []), slurm)
+
+
+@app.command()
+def compare(
+    runs: Annotated[list[Path], typer.Argument(help="Run folders, or folders of them.")],
+    scores: Annotated[str, typer.Option(help="Names from scores.json, with commas between them.")] = "",
+    out: Annotated[Path | None, typer.Option(help="A new folder for an HTML report, Markdown, CSV and LaTeX.")] = None,
+) -> None:
+    """Tabulate runs' scores, with their mean and spread over seeds and the keys that differ."""
+    from oneview.files import check_unused
+    from oneview.reports.comparison import Comparison
+    from oneview.reports.results import find_runs
+    from oneview.reports.tables import write_reports
+
+    check_unused(out, "--out")
+    comparison = Comparison(find_runs(runs), scores.replace(",", " ").split())
+    print_table(comparison.table())
+    if out:
+        write_reports(comparison, out.expanduser())
 
 
 @app.command("eval")
@@ -188,7 +223,8 @@ def _quiet_libraries() -> None:
         logging.getLogger(name).setLevel(logging.WARNING)
     for message in (
         "does not have many workers",
-        "exists and is not empty",  # the run folder, which we have just made
+        "dataloader is not resumable",  # ours starts from the step
+        "`srun` command is available",
         "sync_dist=True",  # the scores gather themselves
         "across ranks is zero",  # there is no validation data
         "smaller than the logging interval",
@@ -203,6 +239,9 @@ def main() -> None:
     except InputError as error:
         # A loader worker wraps the message in its own traceback.
         sys.exit(f"Error: {str(error).rpartition('InputError: ')[2].strip()}")
+    except StoppedError as stop:
+        say(str(stop))
+        sys.exit(stop.EXIT_STATUS)
     except OSError as error:
         if not error.strerror:
             raise

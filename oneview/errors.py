@@ -1,4 +1,4 @@
-"""The error that users are meant to read."""
+"""The errors that users are meant to read."""
 
 
 class InputError(ValueError):
@@ -6,3 +6,9 @@ class InputError(ValueError):
 
     The command line prints it without a traceback.
     """
+
+
+class StoppedError(Exception):
+    """A signal stopped a run, which has been saved and can be continued."""
+
+    EXIT_STATUS = 75  # EX_TEMPFAIL: try again later

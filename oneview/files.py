@@ -1,9 +1,10 @@
 """Finding files, writing them safely, reading JSON, and the cache folder."""
 
+import csv
 import hashlib
 import json
 import os
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -14,27 +15,49 @@ from oneview.errors import InputError
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
-    """A path to write to, which replaces `path` only once the block has finished."""
+def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
+    """A path to write to, which replaces `path` once the block has finished. `durable` survives a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield partial
+        if durable:
+            with partial.open("rb") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_json(path: Path, content: object, indent: int | None = None) -> None:
+def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(json.dumps(content, indent=indent, allow_nan=False) + "\n")
+        partial.write_text(text, "utf-8")
+
+
+def write_json(path: Path, content: object, indent: int | None = None) -> None:
+    write_text(path, json.dumps(content, indent=indent, allow_nan=False) + "\n")
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(
+            [f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell for cell in row]
+            for row in rows
+        )
 
 
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON ({error}). Repair it or download it again.") from None
+
+
+def check_unused(folder: Path | None, key: str) -> None:
+    """A SLURM job's own files do not count, as they come before its run."""
+    if folder and any(path.name != "slurm" for path in folder.expanduser().glob("[!.]*")):
+        raise InputError(f"{folder} is not empty, and results are never overwritten. Choose another {key}.")
 
 
 def find_files(folder: Path, suffixes: Container[str]) -> list[Path]:

@@ -1,6 +1,7 @@
 """The values that a setting may take, stated beside it: `steps: Annotated[int, AtLeast(1)]`."""
 
 from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
 from typing import Any, get_type_hints
 
 from oneview.errors import InputError
@@ -36,6 +37,10 @@ def check_limits(config: Any, prefix: str = "") -> None:
         value = getattr(config, field.name)
         if is_dataclass(value):
             check_limits(value, f"{prefix}{field.name}.")
+        if isinstance(value, list) and hints[field.name] is not Any and any(isinstance(v, list | dict) for v in value):
+            raise InputError(f"{prefix}{field.name} must be a plain list, got {value}")
+        if isinstance(value, str | Path) and "\0" in str(value):
+            raise InputError(f"{prefix}{field.name} holds a zero byte. Type it again.")
         for limit in getattr(hints[field.name], "__metadata__", ()):
             if value is not None and not all(item in limit for item in (value if isinstance(value, list) else [value])):
                 raise InputError(f"{prefix}{field.name} must be {limit}, got {value}")

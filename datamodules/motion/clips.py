@@ -25,6 +25,7 @@ class Clips(NamedTuple):
     file: Path
     size: int
     lengths: list[int]  # of the clips that were read
+    names: list[str]
     skipped: list[str]  # for each of the others, why
 
     def open(self) -> np.ndarray:
@@ -41,20 +42,21 @@ def cropped_frames(clip: Clip, crop: Any, size: int) -> Iterator[Image.Image]:
 def cache_clips(clips: Sequence[Clip], crop: Any, size: int, description: str) -> Clips:
     """The cache is keyed by the files' sizes and times, the crop and the size. Any frame gap can use it."""
 
-    def fill(folder: Path) -> tuple[list[int], list[str]]:
-        lengths, skipped = [], []
+    def fill(folder: Path) -> tuple[list[int], list[str], list[str]]:
+        lengths, names, skipped = [], [], []
         jobs = [(clip, folder / f"{number}.part") for number, clip in enumerate(clips)]
         results = parallel_stream(partial(_decode, crop, size), jobs, description, chunk=1 + len(jobs) // 1000)
         with (folder / "frames").open("wb") as frames:
-            for (_, part), result in zip(jobs, results, strict=True):
+            for (clip, part), result in zip(jobs, results, strict=True):
                 if isinstance(result, str):
                     skipped.append(result)
                 else:
                     lengths.append(result)
+                    names.append(str(clip[0]))
                     with part.open("rb") as file:
                         shutil.copyfileobj(file, frames)
                 part.unlink()
-        return lengths, skipped
+        return lengths, names, skipped
 
     key = _CACHE_FORMAT, crop, size, [[stamp(path) for path in clip] for clip in clips]
     folder, index = cached("clips", key, fill)

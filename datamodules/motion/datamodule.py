@@ -84,6 +84,12 @@ class VideoDataModule(MotionDataModule):
                 raise InputError(f"The longest {name} clip has {max(clips.lengths)} frames. Set data.gap below that.")
         return parts
 
+    def sample_name(self, number: int) -> str:
+        part = self.parts["train"]
+        firsts = np.cumsum([0, *part.clips.lengths])
+        clip = np.searchsorted(firsts, part.starts[number], "right") - 1
+        return f"frame {part.starts[number] - firsts[clip]} from {part.clips.names[clip]}"
+
     def summary(self) -> Table:
         rows = [
             [name, *map(str, (len(part.clips.lengths), sum(part.clips.lengths), len(part), len(part.clips.skipped)))]

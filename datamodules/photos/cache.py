@@ -12,7 +12,7 @@ from oneview.datamodules.cache import cached
 from oneview.datamodules.parallel import parallel_stream
 from oneview.datamodules.photos.layouts import Item
 from oneview.errors import InputError
-from oneview.files import stamp
+from oneview.files import stamp, write_json
 from oneview.media.cropping import Box, crop_box, cut_out
 from oneview.media.images import read_image
 
@@ -44,19 +44,21 @@ def cache_photos(items: Sequence[Item], size: int, description: str) -> Cached:
 
 
 def _fill(folder: Path, items: Sequence[Item], size: int, description: str) -> tuple:
-    shapes, skipped = dict[str, tuple[int, ...]](), []
+    shapes, skipped, names = dict[str, tuple[int, ...]](), [], []
     with ExitStack() as stack:
         files = {name: stack.enter_context((folder / name).open("wb")) for name in ("image", "depth", "keypoints")}
         for item, arrays in zip(items, parallel_stream(partial(_decode, size), items, description), strict=True):
             if isinstance(arrays, str):
                 skipped.append(arrays)
                 continue
+            names.append(str(item.image))
             own = {name: array.shape for name, array in arrays.items()}
             if own != (shapes := shapes or own):
                 raise InputError(f"{item.image} has other keypoints than the photos before it. Give all the same ones.")
             for name, array in arrays.items():
                 files[name].write(array.astype(_dtype(name)).tobytes())
-    return len(items) - len(skipped), shapes, skipped
+    write_json(folder / "names.json", names)
+    return len(names), shapes, skipped
 
 
 def _decode(size: int, item: Item) -> dict[str, np.ndarray] | str:

@@ -16,6 +16,7 @@ from oneview.datamodules.photos.dataset import PhotoDataset, Photos
 from oneview.datamodules.photos.layouts import ALIGNED_CROP, list_celeba, list_folder, list_synface
 from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
 from oneview.errors import InputError
+from oneview.files import read_json
 from oneview.media.cropping import check_crop
 from oneview.media.drawing import as_picture, contact_sheet
 from oneview.terminal import Table
@@ -64,6 +65,9 @@ class PhotosDataModule(DataModule):
         if part == "train":
             return self.training_loader(self.parts[part], already_batched)
         return self.scoring_loader(self.parts[part], self.config.device_batch_size or 64, already_batched)
+
+    def sample_name(self, number: int) -> str:
+        return read_json(self.parts["train"].cached.folder / "names.json")[number]
 
     def preview_batch(self) -> Photos:
         dataset = self.parts["val" if self.has_validation else "test"]

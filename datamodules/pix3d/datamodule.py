@@ -88,6 +88,9 @@ class Pix3DDataModule(DataModule):
         # Padding to a batch's size changes the features, and scores must not depend on a photo's neighbours.
         return self.scoring_loader(self.parts[part], 1, list)
 
+    def sample_name(self, number: int) -> str:
+        return str(self.parts["train"].records[number].image)
+
     def preview_batch(self) -> list[Scene]:
         dataset = self.parts["val" if self.has_validation else "test"]
         labelled = {

@@ -58,6 +58,10 @@ class ShapeNetDataModule(DataModule):
             return self.training_loader(self.parts[part], default_collate)
         return self.scoring_loader(self.parts[part], self.config.device_batch_size or 16, default_collate)
 
+    def sample_name(self, number: int) -> str:
+        part = self.parts["train"]
+        return f"view {part.view_of[number]} of {part.models[part.model_of[number]].image_folder}"
+
     def preview_batch(self) -> Previews:
         dataset = self.parts["val" if self.has_validation else "test"]
         firsts = np.unique(dataset.model_of, return_index=True)[1].tolist()

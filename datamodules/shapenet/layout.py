@@ -19,6 +19,7 @@ RENDERINGS, MESHES, VOXELS, PROCESSED = (
     "ShapeNetCore.v1.binvox",
     "ShapeNetV1processed",
 )
+_VIEWS = range(100_000)
 CLASS_NAMES = {
     "02691156": "plane",
     "02828884": "bench",
@@ -104,7 +105,7 @@ def read_split(root: Path, synsets: list[str]) -> dict[str, dict[Model, list[int
     try:
         parts = {
             part: {
-                Model(root, synset, name, processed): [int(view) for view in views]
+                Model(root, synset, name, processed): [_VIEWS.index(view) for view in views]
                 for synset, models in content[part].items()
                 if synset in synsets or not synsets
                 for name, views in models.items()

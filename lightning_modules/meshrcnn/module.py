@@ -79,6 +79,10 @@ class MeshRCNN(PaperModule):
             return self.scores.tables(scores)
         return score_tables(scores, self.data.classes)
 
+    def headline_scores(self) -> list[str]:
+        shapes = ["chamfer", "normal", "f1_0.1", "f1_0.3", "f1_0.5", "vertices"]
+        return shapes if self.data.layout == "shapenet" else ["ap_box", "ap_mask", "ap_mesh", "chamfer", "f1_0.3"]
+
     def draw(self, batch: Any) -> Media:
         if isinstance(self.model, ObjectModel):
             stages = [meshes.unpack() for meshes in self.model(batch.views.image)]

@@ -97,6 +97,11 @@ class Unsup3D(PaperModule):
     def tabulate(self, scores: dict[str, float]) -> list[Table]:
         return score_tables(scores, self.config.supervised)
 
+    def headline_scores(self) -> list[str]:
+        if self.data.layout == "synface":
+            return ["side_x100", "mad_degrees", "coverage"]
+        return ["reconstruction_l1", "convexity", "pose_spread_degrees"]
+
     def draw(self, batch: Photos) -> Media:
         factors = self(batch.image)
         maps = sheet_panels(self.model, batch.image, factors)

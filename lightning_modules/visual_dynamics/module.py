@@ -9,7 +9,13 @@ from oneview.lightning_modules.base import Media, PaperModule
 from oneview.lightning_modules.visual_dynamics.config import DynamicsConfig
 from oneview.lightning_modules.visual_dynamics.model import FlowModel, LearntModel
 from oneview.lightning_modules.visual_dynamics.pictures import draw_pairs
-from oneview.lightning_modules.visual_dynamics.scores import LEAST_ERROR, DynamicsScores, score_tables
+from oneview.lightning_modules.visual_dynamics.scores import (
+    LEAST_ERROR,
+    SHAPE_SCORES,
+    VIDEO_SCORES,
+    DynamicsScores,
+    score_tables,
+)
 from oneview.terminal import Table
 
 
@@ -64,6 +70,9 @@ class VisualDynamics(PaperModule):
 
     def tabulate(self, scores: dict[str, float]) -> list[Table]:
         return score_tables(scores)
+
+    def headline_scores(self) -> list[str]:
+        return list(SHAPE_SCORES if self.data.generate else VIDEO_SCORES)
 
     def draw(self, batch: Pairs) -> Media:
         return draw_pairs(self.model, batch)

@@ -18,13 +18,13 @@ HISTOGRAMS = {"circle": [0, 1], "square": [4, 5], "triangle": [2, 3], "circle_tr
 _PSEUDO_COUNT = 0.1  # in every bin of a sampled histogram
 LEAST_ERROR = 1 / 255**2 / 12  # that of rounding to 8 bits, so that a repeated frame has a finite PSNR
 
-_SHAPE_SCORES = (
+SHAPE_SCORES = (
     *(f"kl_{name}" for name in HISTOGRAMS),
     "on_axis_share",
     "circle_triangle_correlation",
     "speed_spread_ratio",
 )
-_VIDEO_SCORES = ("best_psnr", "best_ssim", "best_psnr_copy", "best_ssim_copy", "diversity")
+VIDEO_SCORES = ("best_psnr", "best_ssim", "best_psnr_copy", "best_ssim_copy", "diversity")
 
 
 def histograms(velocities: Tensor) -> Tensor:
@@ -52,7 +52,7 @@ def motion_scores(velocities: Tensor) -> dict[str, Tensor]:
         torch.stack([circle_y, triangle_x]).corrcoef()[0, 1].nan_to_num(0),
         (velocities.std(0)[moving] / truth.std(0)[moving]).min(),
     ]
-    return dict(zip(_SHAPE_SCORES, scores, strict=True))
+    return dict(zip(SHAPE_SCORES, scores, strict=True))
 
 
 def sampled_and_true_velocities(batch: Pairs, row: int, futures: Tensor) -> Tensor:
@@ -96,17 +96,17 @@ class DynamicsScores(Metric):
             results = motion_scores(sampled) | {f"{name}_floor": value for name, value in motion_scores(true).items()}
             images = len(sampled) / self.samples
         else:
-            rows = dim_zero_cat(self.pixels).view(-1, len(_VIDEO_SCORES))
-            results, images = dict(zip(_VIDEO_SCORES, rows.mean(0), strict=True)), len(rows)
+            rows = dim_zero_cat(self.pixels).view(-1, len(VIDEO_SCORES))
+            results, images = dict(zip(VIDEO_SCORES, rows.mean(0), strict=True)), len(rows)
         return results | {"images": torch.tensor(float(images)), "samples": torch.tensor(float(self.samples))}
 
 
 def score_tables(scores: dict[str, float]) -> list[Table]:
     if "on_axis_share" in scores:
-        rows = [[name, f"{scores[name]:.3f}", f"{scores[f'{name}_floor']:.3f}"] for name in _SHAPE_SCORES]
+        rows = [[name, f"{scores[name]:.3f}", f"{scores[f'{name}_floor']:.3f}"] for name in SHAPE_SCORES]
         return [Table(["", "sampled", "true frames"], rows)]
     rows = [
         [name, f"{scores[name]:.3f}", f"{scores.get(f'{name}_copy', 0):.3f}"]
-        for name in (*_VIDEO_SCORES[:2], "diversity")
+        for name in (*VIDEO_SCORES[:2], "diversity")
     ]
     return [Table(["", "sampled", "copying the input"], rows)]

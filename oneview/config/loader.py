@@ -6,7 +6,9 @@ Under `presets`, a file can adjust what a preset does to it.
 
 import difflib
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -24,14 +26,28 @@ from oneview.papers import PAPERS
 Settings = TypeVar("Settings")
 
 
+@contextmanager
+def _naming_bad_values() -> Iterator[None]:
+    try:
+        yield
+    except OmegaConfBaseException as error:
+        raise InputError(f"Bad value for {error.full_key or 'a key'}: {str(error).splitlines()[0]}") from None
+
+
+@_naming_bad_values()
 def load_config(experiment: str, overrides: Sequence[str] = ()) -> Config:
     """The settings of a shipped experiment's name or a YAML path, with `key=value` overrides."""
     files = _read_experiment(experiment, Path(), ())
     return _resolve([OmegaConf.create({"name": Path(experiment).stem}), *files], overrides)
 
 
+@_naming_bad_values()
 def override_config(stored: dict[str, Any], overrides: Sequence[str] = ()) -> Config:
-    """The same for settings that `plain` gave."""
+    """The same for settings that `plain` gave. They may be a stranger's, so they cannot read the environment."""
+    if "${" in json.dumps(stored):
+        raise InputError(
+            "The stored settings hold a ${...} reference, which oneview never writes. Do not trust the file."
+        )
     return _resolve([OmegaConf.create(stored)], overrides)
 
 
@@ -44,9 +60,17 @@ def as_yaml(config: Config) -> str:
     return OmegaConf.to_yaml(plain(config))
 
 
-def load_settings(schema: type[Settings], overrides: Sequence[str]) -> Settings:
+@_naming_bad_values()
+def load_settings(schema: type[Settings], overrides: Sequence[str], *files: DictConfig) -> Settings:
     """Any dataclass of settings, with `key=value` overrides."""
-    return _merge(OmegaConf.structured(schema), [_parse_overrides(overrides)])
+    return _merge(OmegaConf.structured(schema), [*files, _parse_overrides(overrides)])
+
+
+def check_name(name: str, subject: str) -> None:
+    if name.startswith(".") or not re.fullmatch(r"[^/\\\x00-\x1f]{1,100}", name):
+        raise InputError(
+            f"{subject} becomes a folder's, so it must be short, with no slash or leading dot. Got {name!r}."
+        )
 
 
 def _resolve(files: list[DictConfig], overrides: Sequence[str]) -> Config:
@@ -54,7 +78,7 @@ def _resolve(files: list[DictConfig], overrides: Sequence[str]) -> Config:
     paper = next((str(layer.get("paper")) for layer in reversed(given) if "paper" in layer), "")
     if not paper:
         raise InputError("The experiment names no paper. Start it with a line such as `extends: meshrcnn_pix3d`.")
-    _require_known("paper", paper, PAPERS)
+    require_known("paper", paper, PAPERS)
     layers, preset, adjustments = [], None, []
     for layer in given:
         adjustments.append(layer.pop("presets", None) or {})
@@ -67,6 +91,10 @@ def _resolve(files: list[DictConfig], overrides: Sequence[str]) -> Config:
         layers.append(layer)
     schema = OmegaConf.structured(Config(data=PAPERS[paper].data_config, model=PAPERS[paper].model_config))
     config: Config = _merge(schema, layers)
+    for section, kind in (("data", PAPERS[paper].data_config), ("model", PAPERS[paper].model_config)):
+        if not isinstance(getattr(config, section), kind):
+            raise InputError(f"`{section}` must hold `key: value` settings. Give it some, or leave it out.")
+    check_name(config.name, "name")
     config.data.root = config.data.root.expanduser().resolve()  # so that the run reopens from any folder
     return config
 
@@ -81,8 +109,9 @@ def _merge(schema: DictConfig, layers: list[DictConfig]) -> Any:
         raise _unknown_key(str(error.full_key), schema) from None
     except MissingMandatoryValue as error:
         raise InputError(f"{error.full_key} has no value. Give it one, as {error.full_key}=...") from None
-    except OmegaConfBaseException as error:
-        raise InputError(f"Bad value for {error.full_key or key!s}: {str(error).splitlines()[0]}") from None
+    except (OmegaConfBaseException, TypeError, OverflowError) as error:
+        named = getattr(error, "full_key", None) or key
+        raise InputError(f"Bad value for {named!s}: {str(error).splitlines()[0]}") from None
     check_limits(settings)
     return settings
 
@@ -101,20 +130,22 @@ def _parse_overrides(overrides: Sequence[str]) -> DictConfig:
 
 def _read_experiment(name: str, folder: Path, extending: tuple[Path, ...]) -> list[DictConfig]:
     """A file after the ones that it extends."""
+    if "\0" in name:
+        require_known("experiment", name, experiments.experiments())
     path = experiments.experiments().get(name) or (folder / Path(name).expanduser()).resolve()
     if not path.is_file():
         if path.suffix.lower() in (".yaml", ".yml"):
             raise InputError(f"There is no file {path}. Check the path, or see `oneview list`.")
-        _require_known("experiment", name, experiments.experiments())
+        require_known("experiment", name, experiments.experiments())
     if path in extending:
         raise InputError(f"{path} extends itself. Remove one `extends` from the circle.")
-    content = _read_yaml(path)
+    content = read_yaml(path)
     if (base := content.pop("extends", None)) is None:
         return [content]
     return [*_read_experiment(str(base), path.parent, (*extending, path)), content]
 
 
-def _read_yaml(path: Path) -> DictConfig:
+def read_yaml(path: Path) -> DictConfig:
     try:
         with path.open("rb") as file:
             content = OmegaConf.load(file)
@@ -128,11 +159,11 @@ def _read_yaml(path: Path) -> DictConfig:
 def _preset(name: str | None, applied: str | None, paper: str) -> DictConfig:
     if name is None:
         raise InputError(f"This experiment is built on preset={applied}. Start from one that has no preset.")
-    _require_known("preset", name, experiments.presets())
-    return _read_yaml(experiments.presets()[name])[paper]
+    require_known("preset", name, experiments.presets())
+    return read_yaml(experiments.presets()[name])[paper]
 
 
-def _require_known(kind: str, name: object, known: Iterable[str]) -> None:
+def require_known(kind: str, name: object, known: Iterable[str]) -> None:
     if name not in list(known):
         raise InputError(f"Unknown {kind} {name!r}.{_suggestion(str(name), known)} The choices: {', '.join(known)}.")
 

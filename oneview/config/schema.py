@@ -27,10 +27,11 @@ class TrainerConfig:
     devices: Any = "auto"
     num_nodes: Annotated[int, AtLeast(1)] = 1
     strategy: str = "auto"
-    precision: Literal["32-true", "bf16-mixed", "16-mixed"] = "32-true"
+    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"  # bfloat16 on GPUs that have it
+    compile: bool = False  # not one of Lightning's: torch.compile the convolutional stacks
     accumulate_grad_batches: Annotated[int, AtLeast(1)] = 1
     gradient_clip_val: Annotated[float | None, AtLeast(0)] = None
-    val_check_interval: Annotated[int | float, AtLeast(1e-6)] = 0.25  # batches, or a share of the run
+    val_check_interval: Annotated[int | float, AtLeast(1e-6)] = 0.25  # steps, or a share of the run
     limit_val_batches: Annotated[int | float, AtLeast(0)] = 1.0
     limit_test_batches: Annotated[int | float, AtLeast(1e-6)] = 1.0
     log_every_n_steps: Annotated[int, AtLeast(1)] = 20
@@ -58,6 +59,7 @@ class WandbConfig:
 class Config:
     name: str = MISSING  # the experiment's, unless set
     paper: str = MISSING
+    variant: str | None = None  # its name in a sweep
     preset: str | None = None
     seed: Annotated[int, Between(0, 2**32 - 1)] = 0
     run: RunConfig = field(default_factory=RunConfig)
@@ -65,3 +67,4 @@ class Config:
     model: Any = MISSING
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
+    slurm: dict[str, Any] = field(default_factory=dict)  # sbatch's options, for `--slurm`

@@ -1,5 +1,6 @@
 """Reading photos and masks. Sizes are (height, width)."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,6 +11,9 @@ from PIL import ExifTags, Image
 from oneview.errors import InputError
 
 IMAGE_SUFFIXES = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+
+# Pillow refuses twice its own limit, 179 megapixels, from the header. Its warning at half that is only noise.
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)
 
 _UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

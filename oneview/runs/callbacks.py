@@ -23,7 +23,9 @@ class Pictures(Callback):
 
     def __init__(self, folder: Path, every_steps: int, data: DataModule, run: wandb.Run | None) -> None:
         self.folder, self.every_steps, self.data, self.run = folder / "media", every_steps, data, run
-        self.drawn_step = 0
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.drawn_step = trainer.global_step - trainer.global_step % self.every_steps
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
         if trainer.global_step >= self.drawn_step + self.every_steps:
@@ -76,11 +78,15 @@ class _LogProgress(ProgressBar):
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self.started = self.printed = time.monotonic()
+        self.first_step = trainer.global_step
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any) -> None:
         step, steps, now = trainer.global_step, trainer.max_steps, time.monotonic()
-        if step and now - self.printed >= 60:
-            self.printed, left = now, timedelta(seconds=round((now - self.started) / step * (steps - step)))
+        if step > self.first_step and now - self.printed >= 60:
+            self.printed, left = (
+                now,
+                timedelta(seconds=round((now - self.started) / (step - self.first_step) * (steps - step))),
+            )
             say(f"Step {step} of {steps}: loss {trainer.progress_bar_metrics['train/loss']:.3f}, about {left} left")
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:

@@ -2,30 +2,30 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import torch
 import wandb
 from lightning import Callback, Trainer, seed_everything
 from lightning.pytorch.callbacks import LearningRateMonitor
-from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
-from lightning.pytorch.utilities import rank_zero_only
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.loggers import Logger, WandbLogger
 
 from oneview.config import Config
 from oneview.datamodules.base import DataModule
-from oneview.errors import InputError
-from oneview.files import write_json
+from oneview.files import check_unused, read_json, write_json
 from oneview.lightning_modules.base import PaperModule
 from oneview.papers import PAPERS
 from oneview.runs.callbacks import Pictures, progress_callback
-from oneview.runs.checkpoints import Checkpoints, CheckpointWriter, find_checkpoint, load_run, save_weights
-from oneview.runs.folder import check_unused, create_run_folder, next_numbered_folder, write_config
+from oneview.runs.checkpoints import find_checkpoint, load_run, read_checkpoint, save_weights
+from oneview.runs.folder import check_continues, claimed_folder, next_numbered_folder, record_start
+from oneview.runs.guard import Guard
+from oneview.runs.history import History
 from oneview.runs.memory import keep_freed_memory
+from oneview.runs.resuming import Checkpoints, SeedEachBatch
 from oneview.runs.tracking import start_wandb
+from oneview.runs.trainer import build_trainer, compile_networks, explaining_memory, is_first_rank, rank_count
 from oneview.terminal import print_table, say
 
 
@@ -35,13 +35,48 @@ class Result(NamedTuple):
 
 
 def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
-    """Train an experiment in a new run folder, and score its best checkpoint."""
-    if _is_first_rank():
-        check_unused(config.run.dir, "run.dir")
+    """Train an experiment, or continue it if `run.dir` holds a start, and score its best checkpoint."""
     keep_freed_memory()
-    paper = PAPERS[config.paper]
     # Whatever can be wrong with the settings, data or weights is found before there is a folder to leave behind.
-    ranks = _ranks(_build_trainer(config))
+    config, module, data = _prepare(config)
+    check_continues(config)
+    if config.run.dir and (scores := config.run.dir.expanduser() / "scores.json").exists():
+        say(f"{config.run.dir} is already finished. Its scores are in {scores}")
+        return Result(scores.parent, read_json(scores))
+    module.load_initial_weights()
+    if config.trainer.compile:
+        compile_networks(module)
+
+    with _folder(config) as folder:
+        checkpoints = Checkpoints(folder, config.run.checkpoint_every_steps, module.main_score)
+        callbacks = [SeedEachBatch(config.seed), Guard(data), *callbacks, checkpoints]
+        with _recording(config, folder, module, data, callbacks) as (trainer, run):
+            if next(module.parameters(), None) is not None:
+                _fit(trainer, module, data, checkpoints)
+            elif is_first_rank():  # a baseline with nothing to learn
+                save_weights(module, config, folder)
+            return _score(trainer, module, data, folder, run)
+
+
+def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
+    """Score a run folder or checkpoint, in a new folder under the run's `evals/`. The run itself stays as it is."""
+    checkpoint = find_checkpoint(run.expanduser())
+    module, config = load_run(checkpoint, overrides)
+    data = PAPERS[config.paper].datamodule(config.data, config.seed)
+    data.prepare_data()
+    data.check_ranks(rank_count(build_trainer(config)))
+    if is_first_rank():
+        if not any(override.startswith("run.dir=") for override in overrides):
+            home = checkpoint.parent.parent if checkpoint.parent.name == "checkpoints" else checkpoint.parent
+            config.run.dir = next_numbered_folder(home / "evals")
+        check_unused(config.run.dir, "run.dir")
+    with _folder(config) as folder, _recording(config, folder, module, data, []) as (trainer, tracked):
+        return _score(trainer, module, data, folder, tracked)
+
+
+def _prepare(config: Config) -> tuple[Config, PaperModule, DataModule]:
+    """The settings come back with what only the data can tell."""
+    paper, ranks = PAPERS[config.paper], rank_count(build_trainer(config))
     data = paper.datamodule(config.data, config.seed)
     seed_everything(config.seed, verbose=False)
     module = paper.module(config.model, config.data)
@@ -50,80 +85,26 @@ def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
     if config.trainer.max_steps is None:
         steps = math.ceil(config.trainer.max_epochs * len(data.parts["train"]) / config.data.batch_size)
         config = replace(config, trainer=replace(config.trainer, max_steps=steps))
-    module.load_initial_weights()
-    torch.manual_seed(config.seed + getattr(rank_zero_only, "rank", 0))  # ranks sample different anchors and points
-
-    folder = create_run_folder(config) if _is_first_rank() else Path()  # the other ranks write nothing
-    checkpoints = Checkpoints(folder, config.run.checkpoint_every_steps, module.main_score)
-    with _recording(config, folder, module, data, [checkpoints, *callbacks]) as (trainer, run):
-        if next(module.parameters(), None) is None:  # a baseline with nothing to learn
-            rank_zero_only(save_weights)(module, config, folder)
-            return _score(trainer, module, data, folder, run)
-        trainer.fit(module, datamodule=data)
-        if data.has_validation and checkpoints.validated_step < trainer.global_step:
-            trainer.validate(module, datamodule=data, verbose=False)
-        best = trainer.strategy.broadcast(checkpoints.best.absolute())
-        module.load_state_dict(torch.load(best, map_location="cpu", weights_only=True)["state_dict"])
-        return _score(trainer, module, data, folder, run)
+    return config, module, data
 
 
-def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
-    """Score a run folder or checkpoint, in a new folder under the run's `evals/`. The run itself stays as it is."""
-    checkpoint = find_checkpoint(run.expanduser())
-    module, config = load_run(checkpoint, overrides)
-    data = PAPERS[config.paper].datamodule(config.data, config.seed)
-    data.check_ranks(_ranks(_build_trainer(config)))
-    folder = Path()
-    if _is_first_rank():
-        if any(override.startswith("run.dir=") for override in overrides):
-            check_unused(config.run.dir, "run.dir")
-            folder = create_run_folder(config)
-        else:
-            home = checkpoint.parent.parent if checkpoint.parent.name == "checkpoints" else checkpoint.parent
-            write_config(folder := next_numbered_folder(home / "evals"), config)
-    with _recording(config, folder, module, data, []) as (trainer, tracked):
-        return _score(trainer, module, data, folder, tracked)
+@contextmanager
+def _folder(config: Config) -> Iterator[Path]:
+    """The other ranks write nothing. They need the folder only to continue, and then it has been named."""
+    named = (config.run.dir or Path("runs", config.name, "unnamed")).expanduser()
+    with claimed_folder(config) if is_first_rank() else nullcontext(named) as folder:
+        yield folder
 
 
-def _is_first_rank() -> bool:
-    return getattr(rank_zero_only, "rank", 0) == 0
-
-
-def _ranks(trainer: Trainer) -> int:
-    return trainer.num_devices * trainer.num_nodes  # `world_size` is 1 until the processes have started
-
-
-def _build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Sequence[Callback] = ()) -> Trainer:
-    settings: dict[str, Any] = asdict(config.trainer) | {"max_steps": config.trainer.max_steps or 1, "max_epochs": 1}
-    if settings["accelerator"] == "auto":  # Lightning would pick Apple's GPU, which the kernels do not run on
-        settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
-    if settings["deterministic"] and settings["accelerator"] != "cpu":
-        settings["deterministic"] = "warn"  # CUDA has no repeatable gradient for `grid_sample`, and True would raise
-    if settings.pop("fast_dev_run"):  # Lightning's own switch would also turn off the logs and checkpoints
-        settings |= {"max_steps": 1, "limit_val_batches": 1, "limit_test_batches": 1, "log_every_n_steps": 1}
-    settings["enable_progress_bar"] &= _is_first_rank()
-    try:
-        trainer = Trainer(
-            **settings,
-            logger=list(loggers) or False,
-            callbacks=list(callbacks),
-            plugins=CheckpointWriter(config),
-            enable_checkpointing=False,
-            enable_model_summary=False,
-            num_sanity_val_steps=0,
-            use_distributed_sampler=False,
-        )
-    except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"Lightning refuses these trainer.* settings: {error}") from None
-    trainer.accumulate_grad_batches = config.data.accumulated_batches(
-        _ranks(trainer), config.trainer.accumulate_grad_batches
-    )
-    # Lightning refuses an interval that is longer than the run or rounds to nothing.
-    batches, interval = trainer.max_steps * trainer.accumulate_grad_batches, config.trainer.val_check_interval
-    trainer.val_check_interval = min(
-        max(int(interval * batches) if isinstance(interval, float) else interval, 1), batches
-    )
-    return trainer
+def _fit(trainer: Trainer, module: PaperModule, data: DataModule, checkpoints: Checkpoints) -> None:
+    if continued := checkpoints.last.exists():
+        read_checkpoint(checkpoints.last)  # for the message, if it is damaged
+    trainer.fit(module, datamodule=data, ckpt_path=checkpoints.last if continued else None, weights_only=True)
+    if data.has_validation and checkpoints.validated_step < trainer.global_step:
+        trainer.validate(module, datamodule=data, verbose=False)
+    if checkpoints.best_score == -math.inf:
+        trainer.save_checkpoint(checkpoints.best, weights_only=True)
+    module.load_state_dict(read_checkpoint(trainer.strategy.broadcast(checkpoints.best.absolute()))["state_dict"])
 
 
 @contextmanager
@@ -132,10 +113,11 @@ def _recording(
 ) -> Iterator[tuple[Trainer, wandb.Run | None]]:
     """A Trainer that records into `folder` and W&B."""
     run, loggers = None, list[Logger]()
-    if _is_first_rank():
+    if is_first_rank():
         say(f"Writing to {folder}")
-        run = start_wandb(config, folder, "train" if callbacks else "eval")
-        loggers.append(CSVLogger(folder, name="", version=""))
+        run_id = record_start(folder, config, module.headline_scores())
+        run = start_wandb(config, folder, "train" if callbacks else "eval", run_id)
+        loggers.append(History(folder))
         callbacks = [*callbacks, LearningRateMonitor(), Pictures(folder, config.run.pictures_every_steps, data, run)]
         if run:
             run.define_metric("*", step_metric="trainer/global_step")
@@ -144,7 +126,8 @@ def _recording(
             callbacks.append(progress_callback(module.main_score))
     failed = True
     try:
-        yield _build_trainer(config, loggers, callbacks), run
+        with explaining_memory(config):
+            yield build_trainer(config, loggers, callbacks), run
         failed = False
     finally:
         if run:
@@ -157,11 +140,11 @@ def _score(trainer: Trainer, module: PaperModule, data: DataModule, folder: Path
     provenance = data.provenance(scores)
     scores |= provenance.facts
     if trainer.is_global_zero:
-        write_json(folder / "scores.json", scores, indent=2)
+        write_json(folder / "scores.json", scores, indent=2)  # it marks the run as finished
         if run:
             run.summary.update(scores | {"scored_on": provenance.description})
         say(f"\nScores on {provenance.description}")
         for table in module.tabulate(scores):
             print_table(table)
-        say(f"\nScores: {folder / 'scores.json'}\nPictures and meshes: {folder / 'media/final'}")
+        say(f"\nScores: {folder / 'scores.json'}\nPictures: {folder / 'media/final'}")
     return Result(folder, scores)

@@ -9,12 +9,12 @@ import torch
 from oneview.config import Config, load_config
 from oneview.datamodules.base import listing, problems_shown
 from oneview.errors import InputError
-from oneview.files import atomic
+from oneview.files import atomic, check_unused
 from oneview.lightning_modules.base import PredictOptions, Released
 from oneview.media.inputs import find_inputs
 from oneview.papers import PAPERS
 from oneview.runs.checkpoints import load_run, save_weights
-from oneview.runs.folder import check_unused, next_numbered_folder, write_config
+from oneview.runs.folder import next_numbered_folder, write_config
 from oneview.terminal import print_table, say
 
 

@@ -187,11 +187,6 @@ def test_every_parameter_gets_a_finite_gradient(build, case):
         assert module.draw(scenes).pictures["scenes"].height > 512
 
 
-def test_a_loss_that_is_not_finite_is_named(build):
-    with pytest.raises(InputError, match="not finite: voxel"):
-        build()[0].log_losses({"mask": torch.tensor(1.0), "voxel": torch.tensor(torch.nan)}, 1)
-
-
 def test_it_can_memorise_two_scenes(build):
     module, scenes = build(
         *["model.voxel.size=16", "model.voxel.channels=48", "model.detector.channels=32", "model.mesh.stages=1"],

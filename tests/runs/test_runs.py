@@ -2,8 +2,6 @@ import csv
 import json
 import os
 import shutil
-import subprocess
-import sys
 from itertools import product
 
 import pytest
@@ -31,12 +29,6 @@ def run(tiny, tmp_path_factory):
         "model.detector.detections=3",
     ]
     return train(load_config("meshrcnn_pix3d", [*tiny, *QUIET, *settings]))
-
-
-def command(*arguments):
-    done = subprocess.run([sys.executable, "-m", "oneview", *arguments], capture_output=True, text=True, timeout=400)
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 def small_scenes(name, root, request):
@@ -113,8 +105,8 @@ def test_eval_repeats_the_scores_and_leaves_the_runs_own(run):
 
 
 def test_a_run_is_never_overwritten(run):
-    with pytest.raises(InputError, match="never overwritten"):
-        train(load_config(str(run.folder / "config.yaml"), [f"run.dir={run.folder}"]))
+    with pytest.raises(InputError, match=r"never overwritten. There, model.loss.edge is 1.0, not 0.0\. "):
+        train(load_config(str(run.folder / "config.yaml"), [f"run.dir={run.folder}", "model.loss.edge=0"]))
 
 
 @pytest.mark.parametrize(
@@ -176,11 +168,3 @@ def test_accumulation_sees_the_same_samples_in_each_step(tiny, tmp_path):
         settings += [f"data.device_batch_size={size}", f"run.dir={tmp_path / str(size)}"]
         train(load_config("meshrcnn_pix3d", [*tiny, *QUIET, *settings]), [Record()])
     assert seen[0] == seen[1] and [step for step, _ in seen[0]] == [0, 0, 1, 1, 2, 2]
-
-
-def test_two_processes_train_and_score_each_image_once(tiny, tmp_path):
-    settings = [*tiny, *QUIET, "trainer.max_steps=2", "trainer.accelerator=cpu", "model.detector.detections=3"]
-    command("train", "meshrcnn_pix3d", *settings, "trainer.devices=2", f"run.dir={tmp_path}")
-    scores = json.loads((tmp_path / "scores.json").read_text())
-    assert scores["images"] == 7
-    assert evaluate(tmp_path, ["trainer.devices=1"]).scores == pytest.approx(scores, rel=1e-2)

@@ -1,43 +1,16 @@
 import json
-import socket
-import struct
 
 import pytest
 import wandb
-from wandb.proto.wandb_internal_pb2 import Record
 
 from oneview.config import load_config
 from oneview.errors import InputError
 from oneview.runs import tracking, train
 
-
-@pytest.fixture(autouse=True)
-def unreachable_server(monkeypatch):
-    """Whatever goes online meets a closed local port."""
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{unused.getsockname()[1]}")
-        wandb.teardown()
-        yield
-        wandb.teardown()
+pytestmark = pytest.mark.usefixtures("unreachable_server")
 
 
-def read_records(path):
-    """W&B's record file is a LevelDB log: 32 KiB blocks of fragments with 7-byte headers, after a 7-byte header."""
-    content, position, pending = path.read_bytes(), 7, b""
-    while position + 7 <= len(content):
-        if (left := -position % 32768) and left < 7:
-            position += left
-            continue
-        _, length, kind = struct.unpack_from("<IHB", content, position)
-        pending += content[position + 7 : position + 7 + length]
-        position += 7 + length
-        if kind in (1, 4):  # whole, or the last fragment
-            yield Record.FromString(pending)
-            pending = b""
-
-
-def test_without_a_login_everything_is_recorded_offline(tiny, tmp_path, capsys):
+def test_without_a_login_everything_is_recorded_offline(tiny, tmp_path, capsys, read_records):
     settings = ["trainer.fast_dev_run=true", f"run.dir={tmp_path}", "wandb.group=trial"]
     train(load_config("meshrcnn_pix3d", [*tiny, *settings]))
     lines = [line for line in "".join(capsys.readouterr()).splitlines() if "W&B" in line or "wandb:" in line]

@@ -1,0 +1,1 @@
+"""Comparing finished runs. It reads only their folders, and loads neither PyTorch nor W&B."""

@@ -1,0 +1,107 @@
+"""Saves a run as it goes and when it is told to stop, so that it continues exactly."""
+
+import math
+import signal
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import Callback, LightningModule, Trainer
+
+from oneview.errors import StoppedError
+from oneview.runs.history import History
+from oneview.terminal import say
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+_STEPS_BETWEEN_VOTES = 5  # asking the other ranks whether to stop makes a GPU wait
+
+
+class SeedEachBatch(Callback):
+    """A batch's random numbers then depend on nothing that came before, so no generator has to be saved."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: Any, index: int) -> None:
+        torch.manual_seed(np.random.SeedSequence([self.seed, trainer.global_rank, index]).generate_state(1)[0])
+
+
+class Checkpoints(Callback):
+    """Keeps `last.ckpt`, and `best.ckpt` by the validation score. Test data never picks a checkpoint.
+
+    With no validation data, as in Pix3D, the best weights are the last.
+    """
+
+    def __init__(self, folder: Path, every_steps: int, score: str | None) -> None:
+        self.folder, self.last, self.best = folder, folder / "checkpoints/last.ckpt", folder / "checkpoints/best.ckpt"
+        self.every_steps, self.score = every_steps, f"val/{score}"
+        self.best_score, self.saved_step, self.validated_step = -math.inf, 0, 0
+        self.signalled = self.stopping = False
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("best_score", "saved_step", "validated_step")}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        vars(self).update({name: state[name] for name in self.state_dict()})
+
+    def on_load_checkpoint(self, trainer: Trainer, module: LightningModule, checkpoint: dict[str, Any]) -> None:
+        """Lightning counts batches, and on other devices a step may be made of another number of them."""
+        progress = checkpoint["loops"]["fit_loop"]["epoch_loop.batch_progress"]
+        change = checkpoint["global_step"] * trainer.accumulate_grad_batches - progress["total"]["ready"]
+        for scope in ("total", "current"):
+            progress[scope] = {name: count + change for name, count in progress[scope].items()}
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.global_step and trainer.is_global_zero:
+            say(f"Continuing from step {trainer.global_step}")
+        for history in _histories(trainer):
+            history.rewind(trainer.global_step)
+        for number in STOP_SIGNALS:  # Lightning puts the earlier handlers back
+            signal.signal(number, self._on_signal)
+
+    def _on_signal(self, number: int, _: object) -> None:
+        if self.signalled and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        self.signalled = True
+
+    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: Any, index: int) -> None:
+        if index == self.saved_step * trainer.accumulate_grad_batches:  # the saved step's row has only now been logged
+            for history in _histories(trainer):
+                history.flush()
+        if self.stopping:
+            raise StoppedError(
+                f"Stopped at step {self.saved_step}. To continue, run it again with run.dir={self.folder}"
+            )
+
+    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, out: Any, batch: Any, index: int) -> None:
+        if (index + 1) % trainer.accumulate_grad_batches:
+            return
+        if trainer.world_size == 1 or trainer.global_step % _STEPS_BETWEEN_VOTES == 0:
+            self.stopping = trainer.strategy.reduce_boolean_decision(self.signalled, all=False)
+        # Lightning would skip a validation that a checkpoint came just before, so that is saved after it instead.
+        validates = any(trainer.num_val_batches) and (index + 1) % trainer.val_check_batch == 0
+        if not validates and (self.stopping or trainer.global_step >= self.saved_step + self.every_steps):
+            self._save_last(trainer)
+
+    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
+        self.validated_step = trainer.global_step
+        if self.score in trainer.callback_metrics and trainer.callback_metrics[self.score] >= self.best_score:
+            self.best_score = float(trainer.callback_metrics[self.score])
+            trainer.save_checkpoint(self.best, weights_only=True)
+        if trainer.state.fn == "fit":
+            self._save_last(trainer)
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if self.saved_step < trainer.global_step:
+            self._save_last(trainer)
+
+    def _save_last(self, trainer: Trainer) -> None:
+        self.saved_step = trainer.global_step
+        for history in _histories(trainer):
+            history.flush()
+        trainer.save_checkpoint(self.last, weights_only=False)
+
+
+def _histories(trainer: Trainer) -> list[History]:
+    return [logger for logger in trainer.loggers if isinstance(logger, History)]

@@ -1,0 +1,72 @@
+import csv
+import json
+import subprocess
+import sys
+
+import pytest
+from PIL import Image
+
+from oneview.errors import InputError
+from oneview.reports.comparison import Comparison
+from oneview.reports.results import find_runs
+from oneview.reports.tables import write_reports
+
+ODD = "=1+1 <script>&|_%"
+
+
+@pytest.fixture
+def runs(tmp_path):
+    for number, (variant, rate, score) in enumerate(
+        [("base", 1, 1.0), ("base", 1, 3.0), (ODD, 2, -5.0), ("base", 3, None)]
+    ):
+        (folder := tmp_path / f"runs/{number}/media/final").mkdir(parents=True)
+        Image.new("RGB", (4, 4)).save(folder / "sheet.png")
+        config = {"variant": variant, "seed": number, "model": {"lr": rate}, "trainer": {"devices": number}}
+        files = {"config.yaml": config, "run.json": {"headline_scores": ["f1", "absent"]}}
+        for name, content in (files | ({"scores.json": {"f1": score, "n": 7}} if score else {})).items():
+            (folder.parents[1] / name).write_text(json.dumps(content))
+        (folder.parents[1] / "metrics.csv").write_text(
+            f"step,train/loss,val/f1\n0,{number},\n1,nan,\n2,1,{score or 0}\n"
+        )
+    return tmp_path / "runs"
+
+
+def test_means_spreads_and_differing_keys(runs, capsys):
+    comparison = Comparison(find_runs([runs, runs / "0"]))
+    assert comparison.table().rows == [["base", "2", "2 ± 1.4", ""], [ODD, "1", "-5", "model.lr=2"]]
+    assert comparison.curves()["train/loss"]["base"] == ([0, 2], [0.5, 1])
+    assert capsys.readouterr().out == f"Leaving out what is not finished: {runs / '3'}\n"
+
+
+def test_runs_of_one_name_with_other_settings_are_not_averaged(runs):
+    (runs / "3/scores.json").write_text('{"f1": 9}')
+    assert [row[:3] for row in Comparison(find_runs([runs])).table().rows][::2] == [
+        ["base (1)", "2", "2 ± 1.4"],
+        ["base (2)", "1", "9"],
+    ]
+
+
+def test_names_stay_text_and_links_are_not_followed(runs, tmp_path):
+    (tmp_path / "secret").write_text("secret")
+    (runs / "0/media/final/link.png").symlink_to(tmp_path / "secret")
+    write_reports(Comparison(find_runs([runs])), out := tmp_path / "out")
+    assert list(csv.reader((out / "table.csv").open()))[2] == [f"'{ODD}", "1", "-5.0", "", "model.lr=2"]
+    assert r"| =1+1 \<script\>\&\|\_% | 1 |" in (out / "table.md").read_text("utf-8")
+    assert r"=1+1 \textless{}script\textgreater{}\&\textbar{}\_\% & 1 & -5 \\" in (out / "table.tex").read_text()
+    page = (out / "report.html").read_text("utf-8")
+    assert "<script" not in page and "http" not in page and page.count("<img") == 2 and page.count("<svg") == 2
+
+
+def test_bad_input(runs):
+    with pytest.raises(InputError, match="No run has the score f2"):
+        Comparison(find_runs([runs]), ["f2"])
+    (runs / "0/scores.json").write_text("[")
+    for path, message in (("none", "holds none"), ("3", "has scores yet"), ("0", "damaged file")):
+        with pytest.raises(InputError, match=message):
+            find_runs([runs / path])
+
+
+def test_the_command_needs_neither_torch_nor_wandb(runs):
+    command = [sys.executable, "-X", "importtime", "-m", "oneview", "compare", runs, "--scores", "n,f1"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "7 ± 0" in done.stdout and "torch" not in done.stderr and "wandb" not in done.stderr

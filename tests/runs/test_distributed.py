@@ -1,0 +1,102 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from oneview.config import load_config
+from oneview.errors import InputError
+from oneview.runs import evaluate, submit, train
+
+BRIEF = ["trainer.max_steps=2", "trainer.val_check_interval=1.0", "data.batch_size=6"]
+
+
+@pytest.fixture(autouse=True)
+def one_thread_each(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
+def command(*arguments):
+    done = subprocess.run(
+        [sys.executable, "-m", "oneview", *map(str, arguments)], capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def scores(folder):
+    return json.loads((folder / "scores.json").read_text())
+
+
+@pytest.mark.parametrize("name", ["pix3d", "shapenet", "unsup3d", "dynamics"])
+def test_two_processes_train_and_any_number_score_alike(papers, name, tmp_path):
+    uneven = ["data.batch_size=2"] * (name == "pix3d")  # so that one rank has no objects
+    command("train", *papers[name], *BRIEF, *uneven, "trainer.devices=2", f"run.dir={tmp_path}")
+    command("eval", tmp_path, "trainer.devices=3", "data.batch_size=3")
+    alone = evaluate(tmp_path, ["trainer.devices=1"]).scores
+    assert alone["images"] == 7
+    for several in (scores(tmp_path), scores(tmp_path / "evals/0001")):
+        assert several == pytest.approx(alone, rel=2e-3, abs=1e-4)
+
+
+def test_two_nodes_through_torchrun(papers, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    launcher = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nnodes=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={port}",
+    ]
+    arguments = ["-m", "oneview", "train", *papers["unsup3d"], *BRIEF, "trainer.num_nodes=2", f"run.dir={tmp_path}"]
+    nodes = [subprocess.Popen([*launcher, f"--node-rank={rank}", *arguments]) for rank in (0, 1)]
+    try:
+        assert [node.wait(200) for node in nodes] == [0, 0] and scores(tmp_path)["images"] == 7
+    finally:
+        for node in nodes:
+            node.terminate()
+
+
+def test_slurm_variables_that_contradict_the_trainer(papers, monkeypatch):
+    for name, value in {"SLURM_NTASKS": "4", "SLURM_NTASKS_PER_NODE": "4", "SLURM_JOB_NAME": "mine"}.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(InputError, match=r"SLURM_NTASKS=4, but trainer\.devices=1 and trainer\.num_nodes=1 need 1"):
+        train(load_config(papers["dynamics"][0], papers["dynamics"][1:]))
+
+
+@pytest.fixture
+def cluster(tmp_path, monkeypatch):
+    """Stand-ins for SLURM's commands. The first srun is stopped, and requeueing runs the script again."""
+    (tools := tmp_path / "bin").mkdir()
+    scripts = {
+        "sbatch": 'export SCRIPT="$PWD/$1" SLURM_JOB_ID=7; bash "$1" > job.log 2>&1; echo Submitted batch job 7',
+        "srun": 'test -e "$SCRIPT.requeued" || exit 75; shift 2; SLURM_NTASKS=1 SLURM_NNODES=1 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NODEID=0 "$@"',  # noqa: E501
+        "scontrol": 'echo "$@" > "$SCRIPT.requeued"; bash "$SCRIPT"',
+    }
+    for name, script in scripts.items():
+        (tools / name).write_text(f"#!/bin/bash\n{script}\n")
+        (tools / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tools}:{os.environ['PATH']}")
+    (home := tmp_path / "it's $(touch sprung) é").mkdir()
+    monkeypatch.chdir(home)
+
+
+def test_a_slurm_job_requeues_itself_and_finishes(papers, cluster, tmp_path):
+    settings = [*papers["dynamics"][1:], *BRIEF, "slurm={partition: gpu, time: 0-4}", "name=my `run`"]
+    folder = submit(load_config(papers["dynamics"][0], settings))
+    assert (folder / "scores.json").exists(), (folder / "slurm/job.log").read_text()
+    assert (folder / "slurm/job.sh.requeued").read_text() == "requeue 7\n" and not list(tmp_path.rglob("sprung"))
+    lines = set((folder / "slurm/job.sh").read_text().splitlines())
+    assert {'#SBATCH --time="0-4"', '#SBATCH --job-name="my__run_"', "#SBATCH --requeue"} <= lines
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [('slurm.comment="a\\nrm x"', "not a plain sbatch option"), ("slurm.time=4:00:00", "Quote slurm.time")],
+)
+def test_bad_slurm_options(papers, cluster, override, message):
+    with pytest.raises(InputError, match=message):
+        submit(load_config(papers["dynamics"][0], [*papers["dynamics"][1:], override]))
