@@ -14,10 +14,11 @@ import torch
 from pykdtree.kdtree import KDTree
 from torch import Tensor
 
-from benchmarks.steps import dynamics_step, unsup3d_step
+from benchmarks.steps import dynamics_step, shapenet_step, unsup3d_step
 from benchmarks.timing import milliseconds
 from benchmarks.workloads import chamfer_with_gradients, clouds, grids, rasterize_with_gradients
 from oneview.kernels import chamfer_distance, nearest_neighbors
+from oneview.runs.memory import keep_freed_memory
 from oneview.terminal import Table, print_table, say
 
 
@@ -63,6 +64,7 @@ def comparisons() -> Iterator[tuple[str, Timing, str, Timing | None]]:
 
 def main() -> None:
     say(f"Timing on {torch.get_num_threads()} threads ({torch.backends.cpu.get_cpu_capability()}), for a few minutes.")
+    keep_freed_memory()  # as a run does
     rows = []
     for work, ours, name, peer in comparisons():
         if peer and not math.isclose(ours.result, peer.result, rel_tol=1e-3):
@@ -70,7 +72,7 @@ def main() -> None:
         beside = [f"{peer.milliseconds:,.2f}", f"{peer.milliseconds / ours.milliseconds:,.1f}x"] if peer else []
         rows.append([work, f"{ours.milliseconds:,.2f}", name, *(beside or ["needs `make pytorch3d`", ""])])
     print_table(Table(["work", "oneview, ms", "peer", "peer, ms", "speed-up"], rows))
-    print_table(Table(["work", "time"], [*unsup3d_step("cpu"), *dynamics_step("cpu")]))
+    print_table(Table(["work", "time"], [*unsup3d_step("cpu"), *dynamics_step("cpu"), *shapenet_step("cpu")]))
 
 
 if __name__ == "__main__":

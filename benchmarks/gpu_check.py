@@ -57,7 +57,7 @@ def training(device: str) -> Iterator[Row]:
     """The papers' models from random weights. Mesh R-CNN gets generated scenes, and one of eight GPUs' batches."""
     from lightning import Callback
 
-    from benchmarks.steps import dynamics_step, unsup3d_step
+    from benchmarks.steps import dynamics_step, shapenet_step, unsup3d_step
     from oneview.config import load_config
     from oneview.runs import train
 
@@ -86,6 +86,7 @@ def training(device: str) -> Iterator[Row]:
             torch.cuda.reset_peak_memory_stats()
     yield from unsup3d_step(device, 64 if device == "cuda" else 2)
     yield from dynamics_step(device, 32 if device == "cuda" else 2)
+    yield from shapenet_step(device, 8 if device == "cuda" else 2)
 
 
 def run_part(part: str, device: str) -> Iterator[Row]:

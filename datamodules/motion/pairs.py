@@ -70,7 +70,7 @@ class VideoPairs(Dataset[Pairs]):
 
     def __getitems__(self, indices: Sequence[Draw | int]) -> Pairs:
         rows, seeds = rows_and_seeds(indices)
-        pixels = np.asarray(self.clips.open()[self.starts[rows, None] + [0, self.gap]])  # (B, 2, S, S, 3)
+        pixels = np.asarray(self.clips.open()[np.add.outer(self.starts[rows], [0, self.gap])])  # (B, 2, S, S, 3)
         if isinstance(indices[0], Draw):
             for wanted, bit, axis in ((self.flip, 1, 3), (self.reverse, 2, 1)):
                 chosen = wanted & (seeds & bit > 0)
@@ -88,7 +88,7 @@ def generate_shapes(root: Path, config: ShapeFilesConfig) -> None:
                 pairs = ShapePairs(config, part, config.size)
                 names = [f"{part}_{number:06}" for number in range(len(pairs))]
                 for number, name in enumerate(bar.track(names, description=f"Drawing {part} pairs")):
-                    for suffix, frames in zip(("im1", "im2"), pairs.__getitems__([number]), strict=False):
+                    for suffix, frames in zip(("im1", "im2"), pairs.__getitems__([number])[:2], strict=True):
                         as_picture(frames[0]).save(root / f"{name}_{suffix}.png")
                 (root / f"{part}.txt").write_text("".join(f"{name}\n" for name in names))
 

@@ -99,7 +99,7 @@ class RefinementStage(nn.Module):
 
     def _aligned(self, maps: Sequence[Tensor], at: Tensor, mesh_of_vertex: Tensor) -> Tensor:
         """Maps have far fewer cells than meshes have vertices, so reducing before sampling is the cheaper order."""
-        total = self.reduce.get_parameter("bias")
+        total: Tensor = self.reduce.get_parameter("bias")
         for level, weight in zip(maps, self.reduce.weight.split([level.shape[1] for level in maps], 1), strict=True):
             reduced = F.linear(level.permute(0, 2, 3, 1), weight).permute(0, 3, 1, 2)
             total = total + align_vertices(reduced, at, mesh_of_vertex, self.padding)

@@ -91,7 +91,9 @@ class Autoencoder(nn.Module):
         pixel_sigma, feature_sigma = self.confidence(image) if config.confidence else (None, None)
         if pixel_sigma is not None and self.template is not None and self.training:  # see follow_schedule
             pixel_sigma = coarsened(pixel_sigma)
-        shading = self._light(light) if config.light_model else 1 + self.shading(image).float().tanh()
+        shading = (
+            self._light(light) if config.light_model and light is not None else 1 + self.shading(image).float().tanh()
+        )
         return Factors(
             self._depth(depth), albedo.contiguous().tanh(), self._view(view), shading, pixel_sigma, feature_sigma
         )

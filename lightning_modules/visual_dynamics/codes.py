@@ -27,7 +27,7 @@ class CodeBank(nn.Module):
     def add(self, codes: Gaussians) -> None:
         newest = torch.stack(codes, 1)[: len(self.codes)]
         self.codes[(self.added + torch.arange(len(newest), device=newest.device)) % len(self.codes)] = newest
-        self.added += len(newest)
+        self.added.add_(len(newest))
 
     def filled(self) -> Gaussians:
         return Gaussians(*self.codes[: max(int(self.added), 1)].unbind(1))

@@ -65,9 +65,9 @@ class LayeredNetwork(Network):
             nn.Flatten(),
             nn.Linear(_HIDDEN, _HIDDEN),
             nn.ReLU(True),
-            nn.Linear(_HIDDEN, 2 * config.latent),
+            last := nn.Linear(_HIDDEN, 2 * config.latent),
         )
-        self.motion_encoder[-1].bias.data[config.latent :] = -4
+        last.bias.data[config.latent :] = -4  # little noise at first, or the decoder learns to ignore the code
         self.kernel_decoder = nn.Sequential(
             nn.Linear(config.latent, _HIDDEN), nn.ReLU(True), nn.Linear(_HIDDEN, 2 * config.segments)
         )
@@ -101,6 +101,7 @@ class LayeredNetwork(Network):
         reach = self.config.reach
         shifts = reach * self.kernel_decoder(code).float().tanh().view(len(code), -1, 2, 1)
         distances = torch.arange(-reach, reach + 1, device=code.device) + shifts
+        # A wide kernel feels its way to a far motion. The factors of 5 and 10 let single numbers learn fast.
         rows, columns = (-distances.square() * 0.25 * (5 * self.sharpness).exp()).softmax(-1).unbind(2)
         return rows[:, :, None], columns[..., None]
 
@@ -108,6 +109,7 @@ class LayeredNetwork(Network):
         (_, cut_outs, background), (rows, columns) = encoded, self._factors(code)
         with torch.autocast(first.device.type, enabled=False):
             moved = cross_convolve(cross_convolve(cut_outs.transpose(0, 1), rows), columns)
+            # Where segments overlap, the nearer one's colour wins.
             nearness = (10 * self.nearness).softmax(0)
             colors, weight = (
                 (nearness.expand(4 * len(code), 1, -1) @ moved.flatten(0, 1).flatten(2))

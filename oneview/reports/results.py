@@ -30,7 +30,7 @@ class Run(NamedTuple):
 
 def leaves(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """By dotted key."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in tree.items():
         flat |= leaves(value, f"{prefix}{name}.") if isinstance(value, dict) and value else {f"{prefix}{name}": value}
     return flat

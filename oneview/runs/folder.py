@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -76,7 +77,9 @@ def write_config(folder: Path, config: Config) -> None:
 def record_start(folder: Path, config: Config, headline_scores: list[str]) -> str:
     """Add the code and versions of this start to `run.json`. Returns the W&B id, which the first start chooses."""
     path = folder / "run.json"
-    record = read_json(path) if path.exists() else {"wandb_id": secrets.token_hex(6), "seed": config.seed, "starts": []}
+    record: Any = (
+        read_json(path) if path.exists() else {"wandb_id": secrets.token_hex(6), "seed": config.seed, "starts": []}
+    )
     versions = {"oneview": __version__, "python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
     record["starts"].append({"commit": _commit(), "versions": versions})
     write_json(path, record | {"headline_scores": headline_scores}, indent=2)

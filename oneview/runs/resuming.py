@@ -80,7 +80,7 @@ class Checkpoints(Callback):
         if trainer.world_size == 1 or trainer.global_step % _STEPS_BETWEEN_VOTES == 0:
             self.stopping = trainer.strategy.reduce_boolean_decision(self.signalled, all=False)
         # Lightning would skip a validation that a checkpoint came just before, so that is saved after it instead.
-        validates = any(trainer.num_val_batches) and (index + 1) % trainer.val_check_batch == 0
+        validates = any(trainer.num_val_batches) and (index + 1) % (trainer.val_check_batch or 1) == 0
         if not validates and (self.stopping or trainer.global_step >= self.saved_step + self.every_steps):
             self._save_last(trainer)
 

@@ -64,7 +64,7 @@ def _log_comparison(sweep: Sweep, comparison: Comparison) -> None:
         return
     with run:
         header, *rows = comparison.numbers()
-        logged: dict[str, object] = {"comparison": wandb.Table(list(header), [list(row) for row in rows])}
+        logged: dict[str, object] = {"comparison": wandb.Table(list(map(str, header)), [list(row) for row in rows])}
         for name, curves in comparison.curves().items():
             steps, values = ([list(curve[axis]) for curve in curves.values()] for axis in (0, 1))
             logged[f"curves/{name}"] = wandb.plot.line_series(steps, values, list(curves), name, "step")
