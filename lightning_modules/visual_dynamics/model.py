@@ -34,7 +34,8 @@ class LearntModel(nn.Module):
     def encode_motion(self, first: Tensor, second: Tensor) -> Gaussians:
         """Of a batch of pairs. The baselines' codes have no spread, and the deterministic one's say nothing."""
         if self.config.method == "deterministic":
-            return Gaussians(*first.new_zeros(2, len(first), self.network.latent))
+            ones = first.new_ones(len(first), self.network.latent)  # zeros would give kernels of zero, for good
+            return Gaussians(ones, 0 * ones)
         mean, log_variance = self.network.encode_motion(first, second).float().chunk(2, 1)
         return Gaussians(mean, (log_variance.clamp(-20, 10) / 2).exp() * (self.config.method == "vae"))
 

@@ -1,7 +1,7 @@
 """Groups runs that differ only in their seed, and sums each group up."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import NamedTuple
@@ -35,13 +35,16 @@ class Comparison:
             raise InputError(f"No run has the score {unknown[0]}. The choices: {', '.join(known)}.")
         self.scores = list(dict.fromkeys(scores or (n for run in runs for n in run.headline_scores if n in known)))
         differing, groups = differences([run.config for run in runs], comparing=True), defaultdict(list)
+        seen = Counter[tuple]()
         for number, run in enumerate(runs):
             changes = " ".join(f"{key}={own[number]}" for key, own in differing.items() if own[number] != own[0])
-            groups[str(run.config.get("variant") or run.config.get("name")), changes].append(run)
-        names = [name for name, _ in groups]
+            name = str(run.config.get("variant") or run.config.get("name"))
+            seen[same := (name, changes, run.config.get("seed"))] += 1  # a repeated seed is no evidence of spread
+            groups[name, changes, seen[same]].append(run)
+        names = [name for name, *_ in groups]
         self.variants = [
             Variant(name if names.count(name) == 1 else f"{name} ({names[:number].count(name) + 1})", changes, own)
-            for number, ((name, changes), own) in enumerate(groups.items())
+            for number, ((name, changes, _), own) in enumerate(groups.items())
         ]
 
     def table(self) -> Table:

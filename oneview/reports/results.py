@@ -18,7 +18,7 @@ _INCIDENTAL = (
     *(f"trainer.{key}" for key in ("precision", "compile", "benchmark", "detect_anomaly", "profiler", "max_time")),
     *("trainer.log_every_n_steps", "trainer.enable_progress_bar"),
 )
-_NOT_COMPARED = tuple(key for key in _INCIDENTAL if key != "trainer.precision")
+_NOT_COMPARED = tuple(key for key in _INCIDENTAL if key not in ("trainer.precision", "trainer.max_time"))
 
 
 class Run(NamedTuple):

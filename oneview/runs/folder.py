@@ -19,6 +19,7 @@ from oneview.files import check_unused, read_json, write_json, write_text
 from oneview.reports.results import differences
 
 _LOCK_SECONDS = 8  # a killed run's loader processes hold its lock until they notice
+_ASKED = ".asked.json"  # the settings before the data filled any in
 _LIBRARIES = ("torch", "torchvision", "lightning", "numba", "numpy")
 
 
@@ -41,6 +42,13 @@ def chosen_folder(config: Config) -> Path:
     return folder
 
 
+def finished_as_asked(config: Config) -> bool:
+    """Needs neither the data nor the devices, so that a login node can collect a sweep."""
+    folder = (config.run.dir or Path()).expanduser()
+    present = config.run.dir is not None and all((folder / name).exists() for name in (_ASKED, "scores.json"))
+    return present and not differences([read_json(folder / _ASKED), plain(config)])
+
+
 def check_continues(config: Config) -> None:
     """`run.dir` must be unused, or hold a run of the same experiment."""
     if not config.run.dir or not (stored := config.run.dir.expanduser() / "config.yaml").is_file():
@@ -54,7 +62,7 @@ def check_continues(config: Config) -> None:
 
 
 @contextmanager
-def claimed_folder(config: Config) -> Iterator[Path]:
+def claimed_folder(config: Config, asked: dict[str, Any]) -> Iterator[Path]:
     """The run's folder, with its settings in it, which no other process can claim meanwhile."""
     folder = chosen_folder(config)
     try:
@@ -66,6 +74,7 @@ def claimed_folder(config: Config) -> Iterator[Path]:
         for left_by_a_kill in folder.glob("checkpoints/.*.ckpt"):
             left_by_a_kill.unlink()
         write_config(folder, config)
+        write_json(folder / _ASKED, asked)
         yield folder
 
 

@@ -1,32 +1,36 @@
 """`oneview train` and `oneview eval`."""
 
 import math
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import wandb
 from lightning import Callback, Trainer, seed_everything
 from lightning.pytorch.callbacks import LearningRateMonitor
 from lightning.pytorch.loggers import Logger, WandbLogger
 
-from oneview.config import Config
+from oneview.config import Config, plain
 from oneview.datamodules.base import DataModule
+from oneview.errors import InputError, StoppedError
 from oneview.files import check_unused, read_json, write_json
 from oneview.lightning_modules.base import PaperModule
 from oneview.papers import PAPERS
 from oneview.runs.callbacks import Pictures, progress_callback
 from oneview.runs.checkpoints import find_checkpoint, load_run, read_checkpoint, save_weights
-from oneview.runs.folder import check_continues, claimed_folder, next_numbered_folder, record_start
+from oneview.runs.folder import check_continues, claimed_folder, finished_as_asked, next_numbered_folder, record_start
 from oneview.runs.guard import Guard
 from oneview.runs.history import History
 from oneview.runs.memory import keep_freed_memory
-from oneview.runs.resuming import Checkpoints, SeedEachBatch
+from oneview.runs.resuming import Checkpoints, SeedEachBatch, StopScoringAtOnce
 from oneview.runs.tracking import start_wandb
 from oneview.runs.trainer import build_trainer, compile_networks, explaining_memory, is_first_rank, rank_count
 from oneview.terminal import print_table, say
+
+_THIS_MACHINE = ("trainer.accelerator=auto", "trainer.devices=auto", "trainer.num_nodes=1", "trainer.strategy=auto")
 
 
 class Result(NamedTuple):
@@ -37,9 +41,11 @@ class Result(NamedTuple):
 def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
     """Train an experiment, or continue it if `run.dir` holds a start, and score its best checkpoint."""
     keep_freed_memory()
+    asked = plain(config)
     # Whatever can be wrong with the settings, data or weights is found before there is a folder to leave behind.
-    config, module, data = _prepare(config)
-    check_continues(config)
+    if not finished_as_asked(config):
+        config, module, data = _prepare(config)
+        check_continues(config)
     if config.run.dir and (scores := config.run.dir.expanduser() / "scores.json").exists():
         say(f"{config.run.dir} is already finished. Its scores are in {scores}")
         return Result(scores.parent, read_json(scores))
@@ -47,7 +53,7 @@ def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
     if config.trainer.compile:
         compile_networks(module)
 
-    with _folder(config) as folder:
+    with _folder(config, asked) as folder:
         checkpoints = Checkpoints(folder, config.run.checkpoint_every_steps, module.main_score)
         callbacks = [SeedEachBatch(config.seed), Guard(data), *callbacks, checkpoints]
         with _recording(config, folder, module, data, callbacks) as (trainer, run):
@@ -61,7 +67,7 @@ def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
 def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
     """Score a run folder or checkpoint, in a new folder under the run's `evals/`. The run itself stays as it is."""
     checkpoint = find_checkpoint(run.expanduser())
-    module, config = load_run(checkpoint, overrides)
+    module, config = load_run(checkpoint, [*_THIS_MACHINE, *overrides])
     data = PAPERS[config.paper].datamodule(config.data, config.seed)
     data.prepare_data()
     data.check_ranks(rank_count(build_trainer(config)))
@@ -70,7 +76,7 @@ def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
             home = checkpoint.parent.parent if checkpoint.parent.name == "checkpoints" else checkpoint.parent
             config.run.dir = next_numbered_folder(home / "evals")
         check_unused(config.run.dir, "run.dir")
-    with _folder(config) as folder, _recording(config, folder, module, data, []) as (trainer, tracked):
+    with _folder(config, plain(config)) as folder, _recording(config, folder, module, data, []) as (trainer, tracked):
         return _score(trainer, module, data, folder, tracked)
 
 
@@ -82,6 +88,9 @@ def _prepare(config: Config) -> tuple[Config, PaperModule, DataModule]:
     module = paper.module(config.model, config.data)
     data.prepare_data()
     data.check_ranks(ranks)
+    for part, share in (("val", config.trainer.limit_val_batches), ("test", config.trainer.limit_test_batches)):
+        if part in data.parts and 0 < share < 1 and len(data.loader(part)) // ranks * share < 1:
+            raise InputError(f"trainer.limit_{part}_batches={share} leaves no {part} batch. Give a whole number.")
     if config.trainer.max_steps is None:
         steps = math.ceil(config.trainer.max_epochs * len(data.parts["train"]) / config.data.batch_size)
         config = replace(config, trainer=replace(config.trainer, max_steps=steps))
@@ -89,10 +98,10 @@ def _prepare(config: Config) -> tuple[Config, PaperModule, DataModule]:
 
 
 @contextmanager
-def _folder(config: Config) -> Iterator[Path]:
+def _folder(config: Config, asked: dict[str, Any]) -> Iterator[Path]:
     """The other ranks write nothing. They need the folder only to continue, and then it has been named."""
     named = (config.run.dir or Path("runs", config.name, "unnamed")).expanduser()
-    with claimed_folder(config) if is_first_rank() else nullcontext(named) as folder:
+    with claimed_folder(config, asked) if is_first_rank() else nullcontext(named) as folder:
         yield folder
 
 
@@ -104,7 +113,8 @@ def _fit(trainer: Trainer, module: PaperModule, data: DataModule, checkpoints: C
         trainer.validate(module, datamodule=data, verbose=False)
     if checkpoints.best_score == -math.inf:
         trainer.save_checkpoint(checkpoints.best, weights_only=True)
-    module.load_state_dict(read_checkpoint(trainer.strategy.broadcast(checkpoints.best.absolute()))["state_dict"])
+    if trainer.is_global_zero:  # Lightning sends its weights to the others before it scores
+        module.load_state_dict(read_checkpoint(checkpoints.best)["state_dict"])
 
 
 @contextmanager
@@ -127,8 +137,12 @@ def _recording(
     failed = True
     try:
         with explaining_memory(config):
-            yield build_trainer(config, loggers, callbacks), run
+            yield build_trainer(config, loggers, [*callbacks, StopScoringAtOnce()]), run
         failed = False
+    except StoppedError:
+        if is_first_rank():
+            raise
+        sys.exit(0)  # a launcher would answer any other status by killing the first rank as it uploads
     finally:
         if run:
             run.finish(exit_code=int(failed))

@@ -27,6 +27,20 @@ class SeedEachBatch(Callback):
         torch.manual_seed(np.random.SeedSequence([self.seed, trainer.global_rank, index]).generate_state(1)[0])
 
 
+class StopScoringAtOnce(Callback):
+    """There is nothing to save then. Lightning would take SIGTERM as a success."""
+
+    def on_test_start(self, trainer: Trainer, module: LightningModule) -> None:
+        if trainer.state.fn != "fit":
+            for number in STOP_SIGNALS:
+                signal.signal(number, self._on_signal)
+
+    on_validation_start = on_test_start
+
+    def _on_signal(self, *_: object) -> None:
+        raise StoppedError("Stopped while scoring. With the same run.dir, training goes straight back to that.")
+
+
 class Checkpoints(Callback):
     """Keeps `last.ckpt`, and `best.ckpt` by the validation score. Test data never picks a checkpoint.
 

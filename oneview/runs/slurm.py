@@ -6,13 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-from oneview.config import Config, as_yaml
-from oneview.errors import InputError, StoppedError
+from oneview.config import Config, as_yaml, load_config, plain
+from oneview.errors import InputError
 from oneview.files import check_unused, write_text
+from oneview.reports.results import differences
 from oneview.runs.folder import chosen_folder
 from oneview.terminal import say
 
-_WARNING_SECONDS = 300  # to finish the step, perhaps validate, and save
+_WARNING_SECONDS, _SAVING_SECONDS = 300, 200
 
 
 def submit(config: Config) -> Path:
@@ -21,27 +22,39 @@ def submit(config: Config) -> Path:
     if config.run.dir and not (config.run.dir.expanduser() / "config.yaml").exists():
         check_unused(config.run.dir, "run.dir")
     folder = config.run.dir = chosen_folder(config).absolute()
-    write_text(settings := folder / "slurm/config.yaml", as_yaml(config))
+    settings, job_id = folder / "slurm/config.yaml", folder / "slurm/job_id"
+    if settings.exists() and (changed := differences([plain(load_config(str(settings))), plain(config)])):
+        raise InputError(f"{folder} was submitted with another {next(iter(changed))}. Choose another run.dir.")
+    if job_id.exists() and _slurm("squeue", "--noheader", f"--jobs={job_id.read_text()}", cwd=job_id.parent).stdout:
+        say(f"Job {job_id.read_text()} is still queued or running for {folder}")
+        return folder
+    write_text(settings, as_yaml(config))
     lines = [
         "#!/bin/bash",
         *(f"#SBATCH --{name}" + ("" if value is True else f'="{value}"') for name, value in options.items()),
         f"cd {shlex.quote(str(Path.cwd()))} || exit",
-        shlex.join(
-            ["srun", "--kill-on-bad-exit", "--wait=60", sys.executable, "-m", "oneview", "train", str(settings)]
-        ),
-        "status=$?",
-        f'if [ $status -eq {StoppedError.EXIT_STATUS} ]; then scontrol requeue "$SLURM_JOB_ID"; fi',
-        "exit $status",
+        "requeue() {  # near the time limit: let the run save, for as long as is safe",
+        "  kill -USR1 $!",
+        f"  for _ in $(seq {_SAVING_SECONDS}); do kill -0 $! 2> /dev/null && sleep 1; done",
+        f'  test -e {shlex.quote(str(folder / "scores.json"))} || scontrol requeue "$SLURM_JOB_ID"',
+        "}",
+        "trap requeue USR1",
+        shlex.join(["srun", "--kill-on-bad-exit", sys.executable, "-m", "oneview", "train", str(settings)]) + " &",
+        "wait $!",
     ]
     write_text(script := folder / "slurm/job.sh", "\n".join(lines) + "\n")
-    try:
-        done = subprocess.run(["sbatch", script.name], cwd=script.parent, capture_output=True, text=True)
-    except FileNotFoundError:
-        raise InputError(f"There is no sbatch here. On a login node, run `sbatch job.sh` in {script.parent}") from None
-    if done.returncode:
+    if (done := _slurm("sbatch", "--parsable", script.name, cwd=script.parent)).returncode:
         raise InputError(f"sbatch refused {script}: {done.stderr.strip()}. Change the slurm.* keys.")
-    say(f"{done.stdout.strip()}. Its log is {script.with_name('job.log')}")
+    write_text(job_id, done.stdout.strip().partition(";")[0])
+    say(f"Submitted job {job_id.read_text()}. Its log is {script.with_name('job.log')}")
     return folder
+
+
+def _slurm(*command: str, cwd: Path) -> subprocess.CompletedProcess[str]:
+    try:
+        return subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    except FileNotFoundError:
+        raise InputError(f"There is no {command[0]} here. On a login node, run `sbatch job.sh` in {cwd}") from None
 
 
 def _options(config: Config) -> dict[str, object]:
@@ -55,7 +68,7 @@ def _options(config: Config) -> dict[str, object]:
         "cpus-per-task": config.data.workers + 1,
         "output": "job.log",
         "open-mode": "append",
-        "signal": f"USR1@{_WARNING_SECONDS}",
+        "signal": f"B:USR1@{_WARNING_SECONDS}",
         "requeue": True,
     } | {name.replace("_", "-"): value for name, value in config.slurm.items()}
     for name, value in options.items():

@@ -31,8 +31,8 @@ def run_sweep(sweep: Sweep, slurm: bool = False) -> None:
         elif status := _train(sweep, config):
             failed.append(f"{config.run.dir}, with exit status {status}")
     finished = [folder for config in sweep.runs if (folder := config.run.dir) and (folder / "scores.json").exists()]
-    if finished := [folder for folder in finished if not any(line.startswith(f"{folder},") for line in failed)]:
-        comparison = Comparison(find_runs(finished))
+    if finished:
+        comparison = Comparison(find_runs([*finished, sweep.folder]))  # in the file's order, then earlier parts
         print_table(comparison.table())
         write_reports(comparison, sweep.folder)
         _log_comparison(sweep, comparison)

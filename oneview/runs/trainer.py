@@ -76,6 +76,8 @@ def _check_launcher(trainer: Trainer) -> None:
         wanted = {"WORLD_SIZE": rank_count(trainer), "LOCAL_WORLD_SIZE": trainer.num_devices}
     else:
         wanted = {"SLURM_NTASKS": rank_count(trainer), "SLURM_NNODES": trainer.num_nodes} if _under_srun() else {}
+    if trainer.num_nodes > 1 and not wanted and "NODE_RANK" not in os.environ:
+        raise InputError(f"trainer.num_nodes={trainer.num_nodes} needs a launcher. Add --slurm, or use torchrun.")
     for name, count in wanted.items():
         if (given := os.environ.get(name, str(count))) != str(count):
             raise InputError(

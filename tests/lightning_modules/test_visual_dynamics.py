@@ -67,6 +67,7 @@ def test_every_weight_is_trained_and_only_the_deterministic_model_repeats_itself
     sum(terms.values()).backward()
     assert ("kl" in terms) == (method == "vae")
     assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in module.parameters())  # for DDP
+    assert all(part.grad.any() for part in module.parameters() if part.ndim > 1)
     futures = module.eval()(batch.first[0], 40)
     assert ((futures - futures[0]).abs().max() < 1e-6) == (method == "deterministic")
     assert torch.equal(futures, module(batch.first[0], 40))

@@ -70,3 +70,11 @@ def test_the_command_needs_neither_torch_nor_wandb(runs):
     command = [sys.executable, "-X", "importtime", "-m", "oneview", "compare", runs, "--scores", "n,f1"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "7 ± 0" in done.stdout and "torch" not in done.stderr and "wandb" not in done.stderr
+
+
+def test_a_repeated_seed_gets_its_own_row(runs):
+    (runs / "1/config.yaml").write_text((runs / "0/config.yaml").read_text())
+    assert [row[:3] for row in Comparison(find_runs([runs])).table().rows][:2] == [
+        ["base (1)", "1", "1"],
+        ["base (2)", "1", "3"],
+    ]

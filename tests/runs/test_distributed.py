@@ -33,8 +33,8 @@ def scores(folder):
 def test_two_processes_train_and_any_number_score_alike(papers, name, tmp_path):
     uneven = ["data.batch_size=2"] * (name == "pix3d")  # so that one rank has no objects
     command("train", *papers[name], *BRIEF, *uneven, "trainer.devices=2", f"run.dir={tmp_path}")
-    command("eval", tmp_path, "trainer.devices=3", "data.batch_size=3")
-    alone = evaluate(tmp_path, ["trainer.devices=1"]).scores
+    command("eval", tmp_path, "trainer.accelerator=cpu", "trainer.devices=3", "data.batch_size=3")
+    alone = evaluate(tmp_path, ["trainer.accelerator=cpu"]).scores
     assert alone["images"] == 7
     for several in (scores(tmp_path), scores(tmp_path / "evals/0001")):
         assert several == pytest.approx(alone, rel=2e-3, abs=1e-4)
@@ -67,14 +67,25 @@ def test_slurm_variables_that_contradict_the_trainer(papers, monkeypatch):
         train(load_config(papers["dynamics"][0], papers["dynamics"][1:]))
 
 
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [("trainer.num_nodes=2", "needs a launcher"), ("trainer.limit_test_batches=0.01", "no test batch")],
+)
+def test_what_would_hang_or_fail_late_is_refused_at_once(papers, override, message):
+    with pytest.raises(InputError, match=message):
+        train(load_config(papers["dynamics"][0], [*papers["dynamics"][1:], override]))
+
+
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
-    """Stand-ins for SLURM's commands. The first srun is stopped, and requeueing runs the script again."""
+    """Stand-ins for SLURM's commands. The first srun runs into the time limit, and requeueing runs the script again."""
     (tools := tmp_path / "bin").mkdir()
+    variables = "SLURM_NTASKS=1 SLURM_NNODES=1 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NODEID=0"
     scripts = {
-        "sbatch": 'export SCRIPT="$PWD/$1" SLURM_JOB_ID=7; bash "$1" > job.log 2>&1; echo Submitted batch job 7',
-        "srun": 'test -e "$SCRIPT.requeued" || exit 75; shift 2; SLURM_NTASKS=1 SLURM_NNODES=1 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NODEID=0 "$@"',  # noqa: E501
+        "sbatch": 'export SCRIPT="$PWD/$2" SLURM_JOB_ID=7; bash "$2" > job.log 2>&1; echo 7',
+        "srun": f'test -e "$SCRIPT.requeued" || {{ kill -USR1 $PPID; exec sleep 60; }}; shift; {variables} "$@"',
         "scontrol": 'echo "$@" > "$SCRIPT.requeued"; bash "$SCRIPT"',
+        "squeue": "echo 7 RUNNING",
     }
     for name, script in scripts.items():
         (tools / name).write_text(f"#!/bin/bash\n{script}\n")
@@ -91,6 +102,11 @@ def test_a_slurm_job_requeues_itself_and_finishes(papers, cluster, tmp_path):
     assert (folder / "slurm/job.sh.requeued").read_text() == "requeue 7\n" and not list(tmp_path.rglob("sprung"))
     lines = set((folder / "slurm/job.sh").read_text().splitlines())
     assert {'#SBATCH --time="0-4"', '#SBATCH --job-name="my__run_"', "#SBATCH --requeue"} <= lines
+    (folder / "slurm/job.log").unlink()
+    submit(load_config(str(folder / "slurm/config.yaml")))
+    assert not (folder / "slurm/job.log").exists()  # the job is still listed, so it is not submitted twice
+    with pytest.raises(InputError, match="submitted with another seed"):
+        submit(load_config(str(folder / "slurm/config.yaml"), ["seed=9"]))
 
 
 @pytest.mark.parametrize(

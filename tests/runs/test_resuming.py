@@ -161,3 +161,13 @@ def test_compiling_traces_the_networks_and_keeps_the_checkpoint_plain(papers, tm
     )
     result = run(papers["dynamics"], tmp_path, "trainer.compile=true", "trainer.fast_dev_run=true")
     assert graphs and load_run(result.folder)[1].trainer.compile
+
+
+def test_a_signal_while_scoring_is_no_success(papers, tmp_path):
+    class Terminate(Callback):
+        def on_test_batch_start(self, *_):
+            signal.raise_signal(signal.SIGTERM)
+
+    with pytest.raises(StoppedError, match="while scoring"):
+        run(papers["dynamics"], tmp_path, callbacks=[Terminate()])
+    assert run(papers["dynamics"], tmp_path, callbacks=[watcher := StopAt(99)]).scores and watcher.seen == []
