@@ -77,8 +77,8 @@ class Autoencoder(nn.Module):
         if config.confidence:
             self.confidence = ConfidenceNetwork(width.confidence, size, for_features=config.loss.feature > 0)
 
-    def forward(self, image: Tensor) -> Factors:
-        """From images (B, 3, S, S) in [-1, 1]."""
+    def forward(self, image: Tensor, reread: bool = True) -> Factors:
+        """From images (B, 3, S, S) in [-1, 1]. Except in training, a template reads each twice and averages."""
         config, image = self.config, image.contiguous(memory_format=torch.channels_last)
         if config.supervised:  # the canonical view is the input's own
             depth = _in_depth_range(self.depth(image)[:, 0].float())
@@ -87,7 +87,7 @@ class Autoencoder(nn.Module):
             depth, albedo, view = (network(image).float() for network in (self.depth, self.albedo, self.view))
             light = self.light(image).float() if config.light_model else None
         else:
-            depth, albedo, view, light = self.template(image, self._aligned)
+            depth, albedo, view, light = self.template(image, self._aligned, reread)
         pixel_sigma, feature_sigma = self.confidence(image) if config.confidence else (None, None)
         if pixel_sigma is not None and self.template is not None and self.training:  # see follow_schedule
             pixel_sigma = coarsened(pixel_sigma)

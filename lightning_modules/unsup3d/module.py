@@ -57,7 +57,7 @@ class Unsup3D(PaperModule):
 
     def losses(self, batch: Photos, flip_weight: float) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """The paper's objective as weighted terms, and the signals that show a collapse."""
-        factors, weights = self(batch.image), self.config.loss
+        factors, weights = self.model(batch.image, reread=False), self.config.loss
         if self.config.supervised:
             return {"depth": masked_mean((factors.depth - batch.depth).abs()[:, None], batch.foreground[:, None])}, {}
         direct = self.model.render(factors)

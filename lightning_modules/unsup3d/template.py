@@ -22,6 +22,8 @@ _ALBEDO_LEVELS = ((8, 5, 0.15), (16, 5, 0.3), (32, 2.5, 0.4), (64, 1.25, 0.25))
 # -1 for what mirroring an image negates.
 _VIEW_SIGNS, _LIGHT_SIGNS = [1, -1, -1, -1, 1, 1], [1, 1, -1, 1]
 _LARGEST_CORRECTION = 0.25  # of the view's range
+# Of the view, light and blend. The reader expects the first view to fall short, so a whole second step overshoots.
+_SECOND_READING_SHARES = 0.25, 0.5, 0.5
 
 # Shares of the run. The means go first, or albedo's changes would explain the shading before the light is learnt.
 _CHANGES_FROM, _CHANGES_WHOLE = 0.15, 0.3
@@ -81,16 +83,22 @@ class TemplateNetwork(nn.Module):
         self.change_share, self.depth_share = nn.Buffer(torch.ones(())), nn.Buffer(torch.ones(()), persistent=False)
         self.dome_until = own.dome_until
 
-    def forward(self, image: Tensor, align: Callable[[Tensor, Tensor, Tensor], Tensor]) -> tuple[Tensor, ...]:
+    def forward(self, image: Tensor, align: Callable[..., Tensor], reread: bool) -> tuple[Tensor, ...]:
         """Depth, albedo, view and light, as the paper's networks give them. `align` takes an image, depth and view."""
-        view = self.rough(image)
-        with torch.no_grad():
-            aligned = align(image, self.depth(view.new_zeros(1, self.changes[0])), view)
-        correction, light, blend = self.reader(aligned).split([6, 4, sum(self.changes)], 1)
+
+        def read(view: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+            with torch.no_grad():
+                aligned = align(image, self.depth(view.new_zeros(1, self.changes[0])), view)
+            correction, light, blend = self.reader(aligned).split([6, 4, sum(self.changes)], 1)
+            return view + _LARGEST_CORRECTION * correction, light, blend
+
+        view, light, blend = read(self.rough(image))
+        if reread:
+            view, light, blend = map(torch.lerp, (view, light, blend), read(view), _SECOND_READING_SHARES)
         depth_blend, albedo_blend = (self.change_share * self.spread(blend)).split(self.changes, 1)
         depth = self.depth(depth_blend)
         depth = torch.lerp(depth.detach(), depth, self.depth_share)
-        return depth, self.albedo(albedo_blend), view + _LARGEST_CORRECTION * correction, light
+        return depth, self.albedo(albedo_blend), view, light
 
 
 def follow_schedule(model: nn.Module, step: int, steps: int) -> None:
