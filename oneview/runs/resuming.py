@@ -35,7 +35,8 @@ class StopScoringAtOnce(Callback):
             for number in STOP_SIGNALS:
                 signal.signal(number, self._on_signal)
 
-    on_validation_start = on_test_start
+    def on_validation_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.on_test_start(trainer, module)
 
     def _on_signal(self, *_: object) -> None:
         raise StoppedError("Stopped while scoring. With the same run.dir, training goes straight back to that.")
