@@ -1,4 +1,4 @@
-EXP ?= meshrcnn_demo
+EXP ?= unsup3d_demo
 ARGS ?=
 PYTHON ?= python3
 VENV ?= .venv
@@ -28,7 +28,7 @@ sweep: $(INSTALLED) ## Train variants and compare them: make sweep SWEEP=dynamic
 	@$(BIN)/oneview sweep $(SWEEP) $(ARGS)
 
 test: $(INSTALLED) ## Run the tests
-	$(BIN)/pytest $(ARGS)
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """`make gpu-check`: the Triton kernels' tests and timings, and some training steps, in one table. Needs no network.
 
-Each part is a process with a time limit, so a crash or a hang costs one row, and the whole ends within eight minutes.
+Each part is a process with a time limit, so a crash or a hang costs one row, and the whole ends within ten minutes.
 `--device cpu` rehearses the parts at a small size, to check this script where there is no GPU.
 """
 
@@ -10,18 +10,16 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
 import torch
 
-from benchmarks.timing import milliseconds
-from benchmarks.workloads import chamfer_with_gradients, clouds, grids, rasterize_with_gradients
+from benchmarks.timing import timed
+from benchmarks.workloads import chamfer_with_gradients, clouds, grids, large_triangles, rasterize_with_gradients
 from oneview.terminal import Table, print_table
 
-SECONDS = {"tests": 200, "kernels": 70, "training": 190}
-_STEPS, _WARMUP_STEPS = 12, 4
+SECONDS = {"tests": 170, "kernels": 130, "steps": 130, "runs": 150}
 
 Row = tuple[str, str]
 
@@ -36,63 +34,69 @@ def tests(device: str) -> Iterator[Row]:
 
 
 def kernels(device: str) -> Iterator[Row]:
-    batch = 32 if device == "cuda" else 1
-    x, y = (cloud.to(device) for cloud in clouds(batch, 5000))
+    from benchmarks import gpu_peers
+    from oneview.kernels.neighbors.gpu import search
 
-    def with_cdist() -> None:
-        inputs = x.detach().requires_grad_(), y.detach().requires_grad_()
-        distances = torch.cdist(*inputs)
-        torch.autograd.grad(sum(distances.min(side).values.square().mean() for side in (1, 2)), inputs)
+    real = device == "cuda"
+    scenes = [grids(128 if real else 2, 64), large_triangles(100), grids(1, 709 if real else 9, 1024)]
+    for (*scene, side), target in zip(scenes, (" (target 0.5)", "", ""), strict=True):
+        ours = timed(rasterize_with_gradients, *(tensor.to(device) for tensor in scene), side).milliseconds
+        yield (
+            f"rasterize forward and backward, {len(scene[0])} x {len(scene[1]):,} triangles, {side} px",
+            f"{ours:.2f} ms{target}",
+        )
+    for batch, count, target in ((32, 5000, 0.5), (1, 1_000_000, 10)) if real else ((1, 200, 0.5),):
+        pair = [cloud.to(device) for cloud in clouds(batch, count)]
+        ours = timed(chamfer_with_gradients, *pair)
+        yield f"chamfer forward and backward, {batch} x {count:,}", f"{ours.milliseconds:.2f} ms (target {target})"
+        lengths, scans = torch.full((2, batch), count, device=device), torch.zeros(1, dtype=torch.long, device=device)
+        search(pair, lengths, False, [pair[0].new_empty(batch, count), lengths.new_empty(batch, count)] * 2, scans)
+        yield "  pairs compared", f"{int(scans) * 32 * 32 / (2 * batch * count):,.0f} for each point"
+        for name, peer in gpu_peers.SEARCHES.items():
+            theirs = timed(gpu_peers.chamfer_with_gradients, peer, *pair, once_if_over=15)
+            yield (
+                f"  beside {name}",
+                f"{theirs.milliseconds / ours.milliseconds:,.1f}x (target 2); their loss is {theirs.result / ours.result:.4f} of ours",
+            )
 
-    ours, peer = milliseconds(lambda: chamfer_with_gradients(x, y)), milliseconds(with_cdist)
-    yield f"chamfer forward and backward, {batch} x 5,000", f"{ours:.2f} ms, {peer / ours:.1f}x torch.cdist"
-    for count, side, pixels in ((4 * batch, 64, 64), (1, 8, 1024), (1, 708, 1024)):
-        scene = [tensor.to(device) for tensor in grids(count, side)]
-        scene[2][:2] *= pixels / side
-        ours = milliseconds(lambda: rasterize_with_gradients(*scene, pixels))  # noqa: B023
-        yield f"rasterize forward and backward, {count} x {len(scene[1]):,} triangles, {pixels} px", f"{ours:.2f} ms"
+
+def steps(device: str) -> Iterator[Row]:
+    """At the papers' sizes. Unsup3D's target is 6,000 images a second."""
+    from benchmarks.steps import dynamics, pix3d, shapenet, unsup3d
+
+    for work, small in ((unsup3d, [2]), (dynamics, [2]), (shapenet, [2]), (pix3d, [1, 128])):
+        for row in work(device, *small * (device == "cpu")):
+            yield row.work, f"{row.milliseconds:,.1f} ms, {row.speed_up:.2f}x ({row.peer}); {row.remark}"
 
 
-def training(device: str) -> Iterator[Row]:
-    """The papers' models from random weights. Mesh R-CNN gets generated scenes, and one of eight GPUs' batches."""
-    from lightning import Callback
+def runs(device: str) -> Iterator[Row]:
+    """Two steps of each model through Lightning, from random weights, and what the second waits for."""
+    from benchmarks.syncs import count_syncs
 
-    from benchmarks.steps import dynamics_step, shapenet_step, unsup3d_step
-    from oneview.config import load_config
-    from oneview.runs import train
-
-    class Stopwatch(Callback):
-        def __init__(self) -> None:
-            self.times: list[float] = []
-
-        def on_train_batch_end(self, *_: object) -> None:
-            if device == "cuda":
-                torch.cuda.synchronize()
-            self.times.append(time.perf_counter())
-
-    settings = ["model.detector.weights=random", "model.detector.frozen_norm=false", "model.optimizer.lr=0.001"]
-    settings += ["data.split=generated", "data.generate={train_shapes: 7, val_shapes: 0, test_shapes: 2, views: 1}"]
-    settings += ["data.batch_size=2", "trainer.devices=1", f"trainer.accelerator={device}", "wandb.mode=disabled"]
-    settings += [f"trainer.max_steps={_STEPS}", "trainer.enable_progress_bar=false", "model.detector.detections=5"]
-    for precision in ("32-true", "bf16-mixed") if device == "cuda" else ("32-true",):
+    furniture = ["data.generate={train_shapes: 7, val_shapes: 0, test_shapes: 1, views: 1}"]
+    detector = "model.detector={weights: random, frozen_norm: false, detections: 5}"
+    experiments = {
+        "unsup3d_synface": [
+            "data.generate={train: 8, held_out: 2}",
+            "data.crop=null",
+            "model.loss.feature_weights=random",
+        ],
+        "dynamics_shapes": ["data.generate={train: 8, held_out: 2}"],
+        "meshrcnn_shapenet": [*furniture, "model.encoder.weights=random", "model.mesh.start_after=0"],
+        "meshrcnn_pix3d": [*furniture, "data.split=generated", detector, "model.optimizer.lr=0.001"],
+    }
+    for name, own in experiments.items():
         with tempfile.TemporaryDirectory() as folder:
-            own = [f"trainer.precision={precision}", f"data.root={folder}/data", f"run.dir={Path(folder, 'run')}"]
-            stopwatch = Stopwatch()
-            train(load_config("meshrcnn_pix3d", settings + own + ["preset=cpu"] * (device == "cpu")), [stopwatch])
-        step = (stopwatch.times[-1] - stopwatch.times[_WARMUP_STEPS - 1]) / (_STEPS - _WARMUP_STEPS)
-        memory = f", peak {torch.cuda.max_memory_allocated() / 2**30:.1f} GiB" if device == "cuda" else ""
-        yield f"meshrcnn_pix3d, {_STEPS} steps of 2 images, {precision}", f"{1000 * step:.0f} ms a step{memory}"
-        if device == "cuda":
-            torch.cuda.reset_peak_memory_stats()
-    yield from unsup3d_step(device, 64 if device == "cuda" else 2)
-    yield from dynamics_step(device, 32 if device == "cuda" else 2)
-    yield from shapenet_step(device, 8 if device == "cuda" else 2)
+            shared = [f"data.root={folder}/data", f"run.dir={folder}/run", f"trainer.accelerator={device}"]
+            shared += ["data.batch_size=2", "wandb.mode=disabled", *["preset=cpu"] * (device == "cpu")]
+            counts = count_syncs(name, [*shared, *own])
+        yield f"waits in a step of {name}", ", ".join(f"{count} {call}" for call, count in counts.items()) or "none"
 
 
 def run_part(part: str, device: str) -> Iterator[Row]:
     with tempfile.NamedTemporaryFile("r") as rows:
         arguments = [sys.executable, "-m", __spec__.name, "--device", device, "--part", part, "--rows", rows.name]
-        environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
+        environment = os.environ | {"TRITON_INTERPRET": str(int(device == "cpu"))}
         try:
             done = subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=SECONDS[part])
             failure = "see the output above" if done.returncode else None
@@ -114,7 +118,7 @@ def main() -> None:
         raise SystemExit("PyTorch sees no CUDA device. `make test` checks the Triton kernels without one.")
     if options.part:
         with options.rows.open("w", buffering=1) as file:
-            for row in {"tests": tests, "kernels": kernels, "training": training}[options.part](options.device):
+            for row in {"tests": tests, "kernels": kernels, "steps": steps, "runs": runs}[options.part](options.device):
                 print(json.dumps(row), file=file)
         return
     rows = [row for part in SECONDS for row in run_part(part, options.device)]

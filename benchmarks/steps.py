@@ -1,47 +1,72 @@
-"""Times of whole training steps, at the papers' sizes, on random inputs."""
+"""Whole training steps, at the papers' sizes, on random inputs."""
 
 from collections.abc import Callable, Iterator
 
 import torch
+from lightning.fabric.utilities import move_data_to_device
+from torch import Tensor, nn
+from torch.nn import functional as F
 
-from benchmarks.timing import milliseconds
+from benchmarks.plain import PlainDynamics, PlainUnsup3D
+from benchmarks.rows import Row
+from benchmarks.timing import timed
+from benchmarks.workloads import balls
+from oneview.cameras import centred_intrinsics
 from oneview.config import load_config
 from oneview.datamodules.motion.pairs import Pairs
 from oneview.datamodules.photos.dataset import Photos
+from oneview.datamodules.pix3d.dataset import Body, Scene
 from oneview.datamodules.shapenet.dataset import Views
-from oneview.lightning_modules.base import PaperModule
-from oneview.lightning_modules.meshrcnn.module import MeshRCNN
-from oneview.lightning_modules.optimizer import build_optimizer
+from oneview.lightning_modules.meshrcnn.detector import MASK_POOL
+from oneview.lightning_modules.meshrcnn.targets import Targets
 from oneview.lightning_modules.unsup3d.model import Factors, Light
-from oneview.lightning_modules.unsup3d.module import Unsup3D
-from oneview.lightning_modules.visual_dynamics.module import VisualDynamics
 from oneview.lightning_modules.visual_dynamics.network import cross_convolve
+from oneview.meshes import Mesh, cubify
+from oneview.papers import PAPERS
+from oneview.runs.memory import keep_freed_memory
 
 
-def unsup3d_step(device: str, batch_size: int = 64) -> Iterator[tuple[str, str]]:
-    """The step, and the part of it that is rendering and shading: both reconstructions, forward and backward."""
+def _module(experiment: str, device: str, *overrides: str) -> nn.Module:
     torch.manual_seed(0)
-    config = load_config("unsup3d_celeba")
-    module = Unsup3D(config.model, config.data).to(device)
-    batch = Photos(torch.rand(batch_size, 3, 64, 64, device=device) * 2 - 1)
+    config = load_config(experiment, overrides)
+    return PAPERS[config.paper].module(config.model, config.data).to(device)
 
+
+def _step(module: nn.Module, losses: Callable[[], dict[str, Tensor]], ours: bool = True) -> float:
+    """Milliseconds. On a GPU ours runs under bfloat16, as a run does. The rate is 0, so each repeat is the same."""
+    weights = [weight for weight in module.parameters() if weight.requires_grad]
+    optimizer, device = torch.optim.Adam(weights, 0, fused=ours or None), weights[0].device.type
+
+    def step() -> None:
+        optimizer.zero_grad()
+        with torch.autocast(device, torch.bfloat16, enabled=ours and device == "cuda"):
+            total = sum(losses().values())
+        total.backward()
+        optimizer.step()
+
+    return timed(step).milliseconds
+
+
+def unsup3d(device: str, batch_size: int = 64) -> Iterator[Row]:
+    module, image = _module("unsup3d_celeba", device), torch.rand(batch_size, 3, 64, 64, device=device) * 2 - 1
     with torch.no_grad():
-        predicted = module(batch.image)
+        predicted = module(image)
     leaves = [tensor.requires_grad_() for tensor in (*predicted[:3], *predicted.light)]
 
     def render() -> None:
         factors = Factors(*leaves[:3], Light(*leaves[3:]))
         torch.autograd.grad(sum(module.model.render(factors, flip).image.sum() for flip in (False, True)), leaves)
 
-    yield from _step_and_part("Unsup3D", module, batch, config.model.loss.flip, "rendering and shading", render)
+    ours = _step(module, lambda: module.losses(Photos(image), 0.5)[0])
+    remark = f"{1000 * batch_size / ours:,.1f} images/s; rendering is {timed(render).milliseconds / ours:.1%}"
+    for name, like_authors in (("plain, no rendering", False), ("the same with the authors' use of VGG", True)):
+        plain = PlainUnsup3D(module.model, like_authors).to(device)
+        theirs = _step(plain, lambda: plain.losses(image), ours=False)  # noqa: B023
+        yield Row(f"Unsup3D's step, batch of {batch_size}", ours, name, theirs, 1.6, remark)
 
 
-def dynamics_step(device: str, batch_size: int = 32) -> Iterator[tuple[str, str]]:
-    """The step, and the part of it that is cross convolution: all four scales, forward and backward."""
-    torch.manual_seed(0)
-    config = load_config("dynamics_shapes")
-    module = VisualDynamics(config.model, config.data).to(device)
-    batch = Pairs(*torch.rand(2, batch_size, 3, 128, 128, device=device), torch.arange(batch_size))
+def dynamics(device: str, batch_size: int = 32) -> Iterator[Row]:
+    module, frames = _module("dynamics_shapes", device), torch.rand(2, batch_size, 3, 128, 128, device=device)
     maps = [torch.rand(batch_size, 32, side, side, device=device, requires_grad=True) for side in (64, 32, 16, 8)]
     kernels = torch.rand(batch_size, 32, 5, 5, device=device, requires_grad=True)
 
@@ -49,47 +74,62 @@ def dynamics_step(device: str, batch_size: int = 32) -> Iterator[tuple[str, str]
         moved = [cross_convolve(level, kernels) for level in maps]
         torch.autograd.grad(moved, [*maps, kernels], moved)
 
-    yield from _step_and_part("Visual Dynamics", module, batch, 1.0, "cross convolution", convolve)
+    ours = _step(module, lambda: module.losses(Pairs(*frames, torch.arange(batch_size)), 1.0)[0])
+    plain, remark = PlainDynamics(module.model.network), f"cross convolution is {timed(convolve).milliseconds:,.1f} ms"
+    theirs = _step(plain, lambda: plain.losses(*frames), ours=False)
+    yield Row(f"Visual Dynamics' step, batch of {batch_size}", ours, "plain", theirs, 2, remark)
 
 
-def shapenet_step(device: str, batch_size: int = 8) -> Iterator[tuple[str, str]]:
-    """One device's share of the recipe's batch, beside the same step without cubify, refinement and the mesh losses."""
-    torch.manual_seed(0)
-    config = load_config("meshrcnn_shapenet")
-    module = MeshRCNN(config.model, config.data).to(device)
-    # An untrained voxel head fills the grid, so its answer is replaced by a ball, of the size that trained ones give.
-    cells = torch.cartesian_prod(*[torch.arange(48.0, device=device)] * 3)
-    ball = 50 - 100 * ((cells - 23.5).norm(dim=1) > 11.5).float().view(48, 48, 48)
-    module.model.voxel_head.register_forward_hook(lambda _, __, logits: logits + ball)
-    normals = torch.nn.functional.normalize(torch.randn(batch_size, 20_000, 3), dim=2)
+def _predict_balls(model: nn.Module, size: int, device: str) -> Mesh:
+    """An untrained voxel head fills the grid, so its answer is replaced by a shape of the usual size."""
+    logits = 100 * balls(1, size).to(device) - 50
+    model.voxel_head.register_forward_hook(lambda _, __, own: own + logits)
+    return cubify(balls(1, size)).unpack()[0]
+
+
+def shapenet(device: str, batch_size: int = 8) -> Iterator[Row]:
+    module = _module("meshrcnn_shapenet", device)
+    ball, normals = _predict_balls(module.model, 48, device), F.normalize(torch.randn(batch_size, 20_000, 3), dim=2)
     numbers, image = torch.arange(batch_size), torch.randint(256, (batch_size, 3, 137, 137), dtype=torch.uint8)
     points, solids = 0.25 * normals + torch.tensor([0, 0, 1]), torch.zeros(batch_size, 64, 64, 64, dtype=torch.bool)
     views = Views(
-        numbers, image, numbers, points, normals, solids, torch.eye(3, 4).expand(batch_size, 3, 4), 1.0 + numbers
+        numbers, image, numbers, points, normals, solids, torch.eye(3, 4).repeat(batch_size, 1, 1), 1.0 + numbers
     )
-    views = Views(*(values.to(device) for values in views))
-    whole, alone = (_step_milliseconds(module, views, refine) for refine in (True, False))
-    vertices = module.model.cubified(ball[None] > 0).topology.vertex_counts[0]
-    yield f"ShapeNet Mesh R-CNN training step, {batch_size} meshes of {vertices:,} vertices", f"{whole:,.0f} ms"
-    yield "  its backbone and voxel head alone", f"{alone:,.0f} ms, so the whole is {whole / alone:.2f}x"
+    views = move_data_to_device(views, device)
+    whole, alone = _step(module, lambda: module.losses(views)), _step(module, lambda: module.losses(views, False))
+    work = f"ShapeNet step, {batch_size} meshes of {len(ball.vertices):,} vertices"
+    yield Row(work, whole, "its backbone and voxel head alone", alone, 1 / 2, f"{whole / alone:.2f} times as long")
 
 
-def _step_milliseconds(module: PaperModule, *arguments: object) -> float:
-    """`arguments` are those of the module's `losses`."""
-    optimizer = build_optimizer(module, module.config.optimizer, 1000, fused=True)["optimizer"]
+def pix3d(device: str, batch_size: int = 2, side: int = 800) -> Iterator[Row]:
+    module = _module("meshrcnn_pix3d", device)
+    model, (vertices, faces) = module.model, _predict_balls(module.model, 24, device)
+    for name, weight in model.detector.backbone.body.named_buffers():
+        if name.endswith("bn3.weight"):  # or random weights under frozen norms would overflow
+            weight.fill_(0.1)
+    box, mesh = side * torch.tensor([[0.25, 0.25, 0.75, 0.75]]), Mesh(vertices + torch.tensor([0, 0, 4]), faces)
+    body = Body(
+        mesh, torch.tensor([3.0, 5]), balls(1, 64, 30)[0], torch.cat([torch.eye(3), torch.tensor([[0], [0], [-4]])], 1)
+    )
+    image, masks = torch.randint(256, (2, 3, side, side), dtype=torch.uint8)
+    scene = Scene(0, image, centred_intrinsics(side, (side, side)), box, torch.tensor([1]), masks[:1], [body])
+    scenes, near = [move_data_to_device(scene, device)] * batch_size, (box + 8 * torch.randn(16, 4)).to(device)
+    # An untrained detector proposes few boxes that fit, so some are added.
+    model.detector.rpn.register_forward_hook(lambda _, __, out: ([torch.cat([own, near]) for own in out[0]], out[1]))
 
-    def step() -> None:
-        optimizer.zero_grad()
-        terms = module.losses(*arguments)
-        sum((terms[0] if isinstance(terms, tuple) else terms).values()).backward()
-        optimizer.step()
+    def mask_rcnn() -> dict[str, Tensor]:
+        features = model.detector([scene.image for scene in scenes])
+        terms, regions, _ = model.detector.box_losses(features, scenes)
+        assert len(regions.boxes) == 16 * batch_size
+        logits = model.detector.mask_logits(model.detector.pool(features, regions, MASK_POOL), regions.labels)
+        return terms | {"mask": F.binary_cross_entropy_with_logits(logits, Targets(scenes, regions).masks(len(logits)))}
 
-    return milliseconds(step)
+    whole, alone = _step(module, lambda: module.losses(scenes)), _step(module, mask_rcnn)
+    work = f"Pix3D step, {batch_size} images of {side} px with 16 regions each"
+    yield Row(work, whole, "without the 3D heads", alone, 1 / 1.5, f"{whole / alone:.2f} times as long")
 
 
-def _step_and_part(
-    paper: str, module: PaperModule, batch: tuple, weight: float, part: str, work: Callable[[], None]
-) -> Iterator[tuple[str, str]]:
-    whole, alone, count = _step_milliseconds(module, batch, weight), milliseconds(work), len(batch[0])
-    yield f"{paper} training step, batch of {count}", f"{whole:,.0f} ms, {1000 * count / whole:,.1f} samples/s"
-    yield f"  of which {part}", f"{alone:,.1f} ms, {alone / whole:.1%}"
+def rows() -> Iterator[Row]:
+    keep_freed_memory()  # as a run does. The plain steps gain from it too
+    for steps in (unsup3d, dynamics, shapenet, pix3d):
+        yield from steps("cpu")

@@ -3,21 +3,25 @@
 import statistics
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 
 
-def milliseconds(work: Callable[[], object], seconds: float = 2.0) -> float:
-    """The median of repeats that fill about `seconds`, after one warm-up. Work slower than that is timed twice."""
+class Timing(NamedTuple):
+    milliseconds: float
+    result: float  # a summary of the answer, which shows that both sides did the same job
 
-    def once() -> float:
+
+def timed(work: Callable[..., object], *arguments: object, seconds: float = 0.7, once_if_over: float = 1e9) -> Timing:
+    """The median of at least two repeats that fill about `seconds`, after a warm-up."""
+    times, result = [], None
+    while len(times) < 3 or sum(times[1:]) < seconds:
         start = time.perf_counter()
-        work()
+        result = work(*arguments)
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
-        return time.perf_counter() - start
-
-    first, times = once(), [once()]
-    while sum(times) < seconds:
-        times.append(once())
-    return 1000 * (statistics.median(times) if len(times) > 1 else min(first, times[0]))
+        times.append(time.perf_counter() - start)
+        if times[0] > once_if_over:
+            return Timing(1000 * times[0], float(result))
+    return Timing(1000 * statistics.median_low(times[1:]), float(result or 0))

@@ -19,7 +19,7 @@ from filelock import FileLock
 from lightning import LightningDataModule
 from omegaconf import MISSING
 from PIL import Image
-from torch.utils.data import DataLoader, Dataset, Sampler
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from oneview.errors import InputError
 from oneview.files import cache_folder, digest
@@ -78,19 +78,30 @@ def already_batched(batch: Any) -> Any:
     return batch
 
 
-class TrainingStream(Sampler[Draw]):
+class _Share(DistributedSampler):
+    """One rank's samples. Lightning would divide any other kind of sampler among the ranks again."""
+
+    def __init__(self, numbers: range) -> None:
+        self.numbers, self.epoch = numbers, 0
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.numbers)
+
+
+class TrainingStream(_Share):
     """One rank's share of an endless run of shuffled passes. It depends only on the seed, not the number of ranks."""
 
     def __init__(self, size: int, length: int, seed: int, rank: int, ranks: int, start: int = 0) -> None:
         """`length` and `start` count this rank's draws. Those before `start` were made before the run was stopped."""
-        self.size, self.length, self.seed, self.rank, self.ranks, self.start = size, length, seed, rank, ranks, start
-
-    def __len__(self) -> int:
-        return self.length
+        super().__init__(range(length))
+        self.size, self.seed, self.rank, self.ranks, self.start = size, seed, rank, ranks, start
 
     def __iter__(self) -> Iterator[Draw]:
-        passes, into = divmod(self.start * self.ranks + self.rank, self.size)
-        return islice(islice(self._draws(passes), into, None, self.ranks), self.length - self.start)
+        passes, into = divmod((self.epoch * len(self) + self.start) * self.ranks + self.rank, self.size)
+        return islice(islice(self._draws(passes), into, None, self.ranks), len(self) - self.start)
 
     def _draws(self, first_pass: int) -> Iterator[Draw]:
         for number in count(first_pass):
@@ -100,10 +111,9 @@ class TrainingStream(Sampler[Draw]):
 
 
 class DataModule(LightningDataModule):
-    """A whole run is one Lightning epoch of `trainer.max_steps` steps.
+    """With `max_steps`, a whole run is one Lightning epoch. Without, an epoch is one pass over the data."""
 
-    The loaders divide the samples among ranks themselves, so the Trainer needs `use_distributed_sampler=False`.
-    """
+    EXAMPLE_OPTIONS: Sequence[str] = ()  # what `oneview predict` needs for the `examples`
 
     def __init__(self, config: DataConfig, seed: int) -> None:
         super().__init__()
@@ -157,6 +167,10 @@ class DataModule(LightningDataModule):
         """Those samples as the model gets them, with their labels drawn on."""
         raise NotImplementedError
 
+    def examples(self) -> Iterable[Image.Image]:
+        """Their input pictures alone, to try `oneview predict` on."""
+        raise NotImplementedError
+
     def summary(self) -> Table:
         """Check the data, and count it."""
         raise NotImplementedError
@@ -177,7 +191,7 @@ class DataModule(LightningDataModule):
         size, steps, ranks = len(self.parts["train"]), self.trainer.max_steps, self.trainer.world_size
         batch_size = max(self.config.batch_size // (ranks * self.trainer.accumulate_grad_batches), 1)
         length = (steps * self.config.batch_size if steps > 0 else size) // ranks
-        start = min(first_batch * batch_size, length)
+        start = min(first_batch * batch_size, length) if steps > 0 else 0
         return TrainingStream(size, length, self.seed, self.trainer.global_rank, ranks, start), batch_size
 
     def batch_names(self, index: int) -> list[str]:
@@ -190,7 +204,7 @@ class DataModule(LightningDataModule):
     def scoring_loader(self, dataset: Any, batch_size: int, collate: Any) -> DataLoader:
         """Each sample goes to exactly one rank. PyTorch's distributed sampler would repeat some to even them out."""
         rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-        return self._loader(dataset, range(rank, len(dataset), ranks), batch_size, collate)
+        return self._loader(dataset, _Share(range(rank, len(dataset), ranks)), batch_size, collate)
 
     def _loader(self, dataset: Dataset, order: Any, batch_size: int, collate: Any) -> DataLoader:
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"

@@ -18,8 +18,11 @@ trainer:
   val_check_interval: 0.1
 presets:
   cpu:
-    data: {short_side: 96, flip: true}
+    data: {short_side: 137, flip: true, batch_size: 12, device_batch_size: 12}
     model:
-      encoder: {backbone: resnet18}
-      voxel: {size: 32, channels: 64, layers: 2}
-      loss: {chamfer: 30, edge: 6}
+      encoder: {backbone: resnet18, compact: true}
+      voxel: {size: 32, channels: 64, layers: 1, normalized: true, threshold: 0.3}
+      mesh: {points: 2000, regions_per_image: 0.33, start_after: 200}
+      loss: {voxel: 10, chamfer: 5, edge: 10, normal: 0.03, distance: euclidean}
+      optimizer: {lr: 0.003}
+    trainer: {max_steps: 4600, gradient_clip_val: 1}

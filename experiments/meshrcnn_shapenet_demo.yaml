@@ -1,4 +1,4 @@
-# A small single-object Mesh R-CNN on generated furniture: no dataset needed
+# A small single-object Mesh R-CNN on generated furniture: no dataset needed, about 20 minutes on 2 cores
 extends: meshrcnn_shapenet
 preset: cpu
 data:

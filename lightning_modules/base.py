@@ -1,7 +1,6 @@
 """What a run needs from each paper's LightningModule."""
 
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -9,9 +8,12 @@ from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from PIL import Image
 from torch import Tensor
+from torch.nn.utils import clip_grad_norm_, clip_grad_value_
+from torch.optim import Optimizer
 from torchmetrics import Metric
 
 from oneview.lightning_modules.optimizer import build_optimizer
+from oneview.media.images import ImageSource
 from oneview.meshes import Mesh
 from oneview.terminal import Table
 
@@ -20,28 +22,6 @@ class Media(NamedTuple):
     pictures: dict[str, Image.Image]
     meshes: Mapping[str, Mesh] = {}  # in the camera frame
     animations: Mapping[str, list[Image.Image]] = {}
-
-
-class PredictOptions(NamedTuple):
-    crop: list[int] | None = None  # in place of the run's own
-    faces: bool = False  # frame each picture on its largest face
-    whole: bool = False  # or on its largest centred square
-    samples: int = 8  # futures of each frame
-    motion: Sequence[Path] = ()  # a video or two frames, whose motion is put on each input
-    steps: int = 4  # frames to extrapolate
-    seed: int = 0
-    focal_length_px: float | None = None
-    focal_length_35mm: float | None = None
-    min_score: float = 0.5
-    stages: bool = False  # also write the voxels and each stage's mesh
-
-
-class Released(NamedTuple):
-    """How to import a checkpoint of a paper's authors."""
-
-    experiment: str  # that it fits, unless the user names another
-    settings: list[str]  # that its weights were trained with, whatever the experiment says
-    load: Callable[[Any], None]  # into the module
 
 
 class PaperModule(LightningModule):
@@ -53,8 +33,20 @@ class PaperModule(LightningModule):
     latest_terms: dict[str, Tensor]  # of the loss
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
-        fused = self.trainer.precision == "32-true"  # under mixed precision, Lightning cannot clip a fused optimiser
+        fused = self.trainer.precision != "16-mixed"  # whose gradients would still be scaled when they are clipped
         return build_optimizer(self, self.config.optimizer, int(self.trainer.estimated_stepping_batches), fused)
+
+    def configure_gradient_clipping(
+        self, optimizer: Optimizer, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
+    ) -> None:
+        """Lightning refuses to clip for a fused optimiser under bfloat16, although that scales nothing."""
+        if gradient_clip_val:
+            clip = clip_grad_value_ if gradient_clip_algorithm == "value" else clip_grad_norm_
+            clip(self.parameters(), gradient_clip_val)
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit":
+            self.load_initial_weights()
 
     def on_validation_epoch_end(self) -> None:
         stage = "test" if self.trainer.testing else "val"
@@ -64,7 +56,11 @@ class PaperModule(LightningModule):
     on_test_epoch_end = on_validation_epoch_end
 
     def load_initial_weights(self) -> None:
-        """Fetch what training starts from. Reopening a run skips this, so it needs no network."""
+        """Fetch what training starts from, unless that is done. Only training needs that, and so a network."""
+
+    def predict(self, image: ImageSource) -> Any:
+        """The paper's results for one picture: a path, a PIL image, or a (3, H, W) tensor of bytes or from 0 to 1."""
+        raise NotImplementedError
 
     def draw(self, batch: Any) -> Media:
         raise NotImplementedError
@@ -82,6 +78,6 @@ class PaperModule(LightningModule):
         self.latest_terms = {name: term.detach() for name, term in terms.items()}
         total = torch.stack([term.float() for term in terms.values()]).sum()
         total = total * (1 + 0 * total.detach())
-        self.log("train/loss", total, prog_bar=True, batch_size=batch_size)
+        self.log("train/loss", total, batch_size=batch_size)
         self.log_dict({f"train/{name}": term for name, term in terms.items()}, batch_size=batch_size)
         return total

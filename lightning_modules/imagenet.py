@@ -3,13 +3,14 @@
 from torch import Tensor
 
 from oneview.errors import InputError
+from oneview.kernels.support.devices import tensor_like
 
 _MEAN, _STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 def normalize(image: Tensor) -> Tensor:
     """From (..., 3, H, W) in [0, 1]."""
-    mean, std = image.new_tensor([_MEAN, _STD])[..., None, None]
+    mean, std = tensor_like([_MEAN, _STD], image)[..., None, None]
     return (image - mean) / std
 
 

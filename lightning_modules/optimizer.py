@@ -39,7 +39,11 @@ def build_optimizer(
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer: torch.optim.Optimizer
     if config.name == "sgd":
-        optimizer = torch.optim.SGD(parameters, config.lr, momentum=config.momentum, weight_decay=config.weight_decay)
+        optimizer = torch.optim.SGD(
+            parameters, config.lr, momentum=config.momentum, weight_decay=config.weight_decay, fused=fused or None
+        )
+        for weight in parameters:  # or a fused first step that is skipped would leave them uninitialised
+            optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
     else:
         adam, betas = torch.optim.Adam if config.name == "adam" else torch.optim.AdamW, (config.momentum, config.beta2)
         optimizer = adam(parameters, config.lr, betas, weight_decay=config.weight_decay, fused=fused or None)

@@ -11,6 +11,8 @@ from typing import Literal
 import torch
 from torch import Tensor
 
+from oneview.kernels.support.devices import tensor_like
+
 Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
 AXES = {
     f"{sign}{name}": float(f"{sign}1") * axis for sign in "+-" for name, axis in zip("xyz", torch.eye(3), strict=True)
@@ -27,7 +29,7 @@ def resize_intrinsics(intrinsics: Tensor, size: tuple[int, int], new_size: tuple
     """The same camera after its (height, width) image is resized."""
     y_scale, x_scale = new_size[0] / size[0], new_size[1] / size[1]
     resize = [[x_scale, 0, (x_scale - 1) / 2], [0, y_scale, (y_scale - 1) / 2], [0, 0, 1]]
-    return intrinsics.new_tensor(resize) @ intrinsics
+    return tensor_like(resize, intrinsics) @ intrinsics
 
 
 def transform_points(points: Tensor, matrix: Tensor) -> Tensor:

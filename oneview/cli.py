@@ -136,7 +136,7 @@ def predict(
 ) -> None:
     """Turn photos and videos into shapes or possible futures, as pictures, meshes and animations."""
     from oneview import runs
-    from oneview.lightning_modules.base import PredictOptions
+    from oneview.lightning_modules.writer import PredictOptions
     from oneview.media.cropping import parse_crop
 
     if bool(crop) + faces + whole > 1:

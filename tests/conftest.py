@@ -51,10 +51,11 @@ def device(request, monkeypatch):
         return "cuda"
     from oneview.kernels import neighbors, raster
     from oneview.kernels.neighbors.gpu import search
-    from oneview.kernels.raster.gpu import draw
+    from oneview.kernels.raster.gpu import differentiate, draw
 
     monkeypatch.setattr(neighbors.cpu, "search", search)
     monkeypatch.setattr(raster.cpu, "draw", draw)
+    monkeypatch.setattr(raster.cpu, "differentiate", differentiate)
     return "cpu"
 
 

@@ -75,7 +75,7 @@ def test_the_wheel_holds_every_source_and_yaml_file(tmp_path):
         copy = shutil.copytree(REPOSITORY / name, tmp_path / name, symlinks=True, ignore=lambda *_: ["__pycache__"])
         files = [path.relative_to(tmp_path).as_posix() for path in copy.rglob("*") if path.is_file()]
         expected |= {file if name == "oneview" else f"oneview/{file}" for file in files}
-    for name in ("pyproject.toml", "README.md"):
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(REPOSITORY / name, tmp_path)
     build = "import setuptools.build_meta as backend; backend.build_wheel('dist')"
     subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)

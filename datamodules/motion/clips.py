@@ -14,9 +14,8 @@ from oneview.datamodules.motion.layouts import Clip
 from oneview.datamodules.parallel import parallel_stream
 from oneview.errors import InputError
 from oneview.files import stamp
-from oneview.media.cropping import crop_box, cut_out
-from oneview.media.images import read_image
-from oneview.media.video import is_video, read_frames
+from oneview.media.cropping import framed
+from oneview.media.video import read_pictures
 
 _CACHE_FORMAT = 1
 
@@ -35,8 +34,8 @@ class Clips(NamedTuple):
 
 def cropped_frames(clip: Clip, crop: Any, size: int) -> Iterator[Image.Image]:
     for path in clip:
-        for frame in read_frames(path) if is_video(path) else [read_image(path)]:
-            yield cut_out(frame, crop_box(crop, frame.size, path), size)
+        for frame in read_pictures(path):
+            yield framed(frame, crop, size, path)
 
 
 def cache_clips(clips: Sequence[Clip], crop: Any, size: int, description: str) -> Clips:

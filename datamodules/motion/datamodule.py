@@ -34,6 +34,8 @@ class MotionConfig(DataConfig):
 
 
 class MotionDataModule(DataModule):
+    EXAMPLE_OPTIONS = ("--whole",)  # they are cropped already
+
     config: MotionConfig
     parts: Any  # of datasets with `__getitems__`
 
@@ -45,6 +47,9 @@ class MotionDataModule(DataModule):
     def preview_batch(self) -> Pairs:
         dataset = self.parts["val" if self.has_validation else "test"]
         return dataset.__getitems__(np.unique(np.arange(PREVIEWS) * len(dataset) // PREVIEWS).tolist())
+
+    def examples(self) -> list[Image.Image]:
+        return [as_picture(frame) for frame in self.preview_batch().first]
 
     def preview(self) -> Image.Image:
         first, second, *_ = self.preview_batch()

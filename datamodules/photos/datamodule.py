@@ -37,6 +37,8 @@ class PhotosConfig(DataConfig):
 
 
 class PhotosDataModule(DataModule):
+    EXAMPLE_OPTIONS = ("--whole",)  # they are cropped already
+
     config: PhotosConfig
 
     def __init__(self, config: PhotosConfig, seed: int = 0) -> None:
@@ -80,6 +82,9 @@ class PhotosDataModule(DataModule):
             *([] if batch.depth is None else [(FARTHEST - batch.depth[:, None]) / (FARTHEST - NEAREST)]),
         ]
         return contact_sheet(["crop"] * len(batch.image), [[as_picture(panel, 128) for panel in row] for row in rows])
+
+    def examples(self) -> list[Image.Image]:
+        return [as_picture((image + 1) / 2) for image in self.preview_batch().image]
 
     def summary(self) -> Table:
         rows = [

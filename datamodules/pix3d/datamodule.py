@@ -4,6 +4,7 @@ from functools import cached_property
 
 from PIL import Image
 from torch.utils.data import DataLoader
+from torchvision.transforms.functional import to_pil_image
 
 from oneview.datamodules.base import DataModule, Provenance, listing, taking_turns
 from oneview.datamodules.furniture.generate import SPLIT as GENERATED_SPLIT
@@ -110,6 +111,9 @@ class Pix3DDataModule(DataModule):
                 solids = draw_mesh(solids, solid_surface(body.solid, body.camera_to_solid), intrinsics, ORANGE, 0.7)
             rows.append([photo, labelled, meshes, solids])
         return contact_sheet(["photo", "box and mask", "mesh", "solid voxels"], rows)
+
+    def examples(self) -> list[Image.Image]:
+        return [to_pil_image(scene.image) for scene in self.preview_batch()]
 
     def summary(self) -> Table:
         rows = []

@@ -78,6 +78,9 @@ class ShapeNetDataModule(DataModule):
             rows.append([photo, *(draw_mesh(photo, own, intrinsics, color, 0.7) for own, color in shown)])
         return contact_sheet(["image", "mesh", "solid voxels"], rows)
 
+    def examples(self) -> list[Image.Image]:
+        return [to_pil_image(image) for image in self.preview_batch().views.image]
+
     def summary(self) -> Table:
         rows = [[name, str(len(part.models)), str(len(part))] for name, part in self.parts.items()]
         return Table(["part", "models", "images"], rows)

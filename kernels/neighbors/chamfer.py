@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from oneview.errors import InputError
 from oneview.kernels.neighbors.op import Metric, find_neighbors, take
+from oneview.kernels.support.interop import is_instance, unpack_cloud
 from oneview.kernels.support.precision import working_dtype
 
 PointReduction = Literal["mean", "sum", "max"] | None
@@ -15,8 +16,8 @@ BatchReduction = Literal["mean", "sum"] | None
 
 
 def chamfer_distance(
-    x: Tensor,
-    y: Tensor,
+    x: Tensor | Any,
+    y: Tensor | Any,
     x_lengths: Tensor | None = None,
     y_lengths: Tensor | None = None,
     x_normals: Tensor | None = None,
@@ -29,6 +30,7 @@ def chamfer_distance(
     abs_cosine: bool = True,
     *,
     metric: Metric | None = None,
+    check: bool = True,
 ) -> tuple[Any, Any]:
     """The distance and the normal loss between clouds `x` (B, N, 3) and `y` (B, M, 3), x to y plus y to x.
 
@@ -36,7 +38,13 @@ def chamfer_distance(
     or "manhattan" (its `norm=1`). The normal loss is 1 - |cos| to the nearest point's normal, and None without
     normals. `weights` (B,) scale the clouds, and the batch mean divides by their sum. `point_reduction="max"`
     gives the Hausdorff distance. With `point_reduction=None` each result is the pair (B, N), (B, M).
+    PyTorch3D's `Pointclouds` bring their own lengths and normals. `check` is as in `nearest_neighbors`.
     """
+    one_has_own = is_instance(x, "Pointclouds") or is_instance(y, "Pointclouds")
+    x, x_lengths, x_normals = unpack_cloud(x, x_lengths, x_normals)
+    y, y_lengths, y_normals = unpack_cloud(y, y_lengths, y_normals)
+    if one_has_own and (x_normals is None or y_normals is None):
+        x_normals = y_normals = None
     if norm not in (1, 2) or (norm == 1 and metric not in (None, "manhattan")):
         raise InputError(f"norm must be 2, or 1 for the Manhattan metric; got norm={norm}, metric={metric!r}")
     _check_reductions(point_reduction, batch_reduction, has_normals=x_normals is not None)
@@ -48,11 +56,11 @@ def chamfer_distance(
     if weights is not None:
         if weights.shape != x.shape[:1]:
             raise InputError(f"weights must be ({len(x)},), got {tuple(weights.shape)}")
-        if not torch.compiler.is_compiling() and not (weights >= 0).all():
+        if check and not torch.compiler.is_compiling() and not (weights >= 0).all():
             raise InputError(f"weights must be zero or positive, got {weights.tolist()}")
 
     metric = metric or ("manhattan" if norm == 1 else "squared")
-    found = find_neighbors(x, y, x_lengths, y_lengths, metric, both_ways=not single_directional)
+    found = find_neighbors(x, y, x_lengths, y_lengths, metric, not single_directional, check)
     lengths = [x_lengths, y_lengths]
     loss = _reduce([side.distance for side in found], lengths, weights, point_reduction, batch_reduction)
     if x_normals is None or y_normals is None:
@@ -88,6 +96,9 @@ def _reduce(
     batch_reduction: BatchReduction,
 ) -> Tensor | tuple[Tensor, ...]:
     """Combine the per-point terms of one or both directions, which are zero at padding."""
+    is_plain = point_reduction == batch_reduction == "mean" and weights is lengths[0] is lengths[1] is None
+    if is_plain and all(side.numel() for side in sides):  # the usual case, in the fewest calls
+        return sides[0].mean() + sides[1].mean() if len(sides) > 1 else sides[0].mean()
     if weights is not None:
         sides = [side * weights[:, None] for side in sides]
     if point_reduction is None:

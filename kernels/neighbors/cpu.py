@@ -10,14 +10,14 @@ from torch import Tensor
 
 from oneview.kernels.neighbors.tree import Trees, allocate_trees, build_tree
 from oneview.kernels.support.lanes import WIDTH, bits, highest, load, lowest, maximum, minimum, splat, store, where
-from oneview.kernels.support.threads import threaded
+from oneview.kernels.support.threads import SERIAL_BELOW, inlined, threaded
 
-_TILES_PER_TASK = 64
+MAX_COORDINATE = 1e18  # squared distances stay finite in float32
 
-_inlined = njit(forceinline=True, _nrt=False)  # no reference counting on the arrays passed in
+_TILES_PER_TASK = 32
 
 
-@_inlined
+@inlined
 def _length(x: Any, y: Any, z: Any, zero: Any, manhattan: bool) -> Any:
     # Boxes and points are measured by the same roundings, so a box is never farther than a point inside it.
     if manhattan:
@@ -25,17 +25,17 @@ def _length(x: Any, y: Any, z: Any, zero: Any, manhattan: bool) -> Any:
     return x * x + y * y + z * z
 
 
-@_inlined
+@inlined
 def _gap(low: Any, high: Any, other_low: Any, other_high: Any, zero: Any) -> Any:
     return maximum(maximum(low - other_high, other_low - high), zero)
 
 
-@_inlined
+@inlined
 def _load_tile(tiles: np.ndarray, tile: int) -> tuple[Any, Any, Any]:
     return load(tiles, tile * 3 * WIDTH), load(tiles, (tile * 3 + 1) * WIDTH), load(tiles, (tile * 3 + 2) * WIDTH)
 
 
-@_inlined
+@inlined
 def _distances(lanes: Any, tiles: np.ndarray, tile: int, slot: int, zero: Any, manhattan: bool) -> Any:
     """From the 16 points in `lanes` to one point of a tile."""
     at, (x, y, z) = np.uint64(tile), lanes
@@ -43,7 +43,7 @@ def _distances(lanes: Any, tiles: np.ndarray, tile: int, slot: int, zero: Any, m
     return _length(dx, dy, dz, zero, manhattan)
 
 
-@_inlined
+@inlined
 def _lowest_id_at(distances: Any, distance: float, ids: np.ndarray, tile: int) -> int:
     return lowest(where(distances == splat(distance), load(ids, tile * WIDTH), splat(np.int32(2**31 - 1))))
 
@@ -120,37 +120,66 @@ def _search_tiles(queries: Trees, targets: Trees, cloud: int, span: range, manha
             results[1][cloud, point] = _lowest_id_at(distances, bests[lane], ids, tile)
 
 
+@njit(cache=True)
+def _is_usable(points: np.ndarray, length: int) -> bool:
+    values, limit, beyond = points[:length].reshape(-1), points.dtype.type(MAX_COORDINATE), 0
+    for index in range(len(values)):
+        beyond += not abs(values[index]) <= limit
+    return beyond == 0 and 0 <= length <= len(points)
+
+
 @threaded
-def _build(
-    x: np.ndarray, y: np.ndarray, x_lengths: np.ndarray, y_lengths: np.ndarray, x_parts: Any, y_parts: Any
-) -> None:
+def _search(clouds: Any, lengths: Any, manhattan: bool, distances: Any, indices: Any) -> bool:
+    """Each tuple holds x's array and then y's."""
+    (x, y), (x_lengths, y_lengths), unusable = clouds, lengths, 0
+    (x_distances, y_distances), (x_indices, y_indices) = distances, indices
+    x_trees, y_trees = allocate_trees(x), allocate_trees(y)
     for task in prange(2 * len(x)):
         cloud = np.int64(task) // 2
-        if task % 2:
-            build_tree(y[cloud, : y_lengths[cloud]], Trees(*y_parts), cloud)
+        points, length, trees = (y, y_lengths[cloud], y_trees) if task % 2 else (x, x_lengths[cloud], x_trees)
+        if _is_usable(points[cloud], length):
+            build_tree(points[cloud, :length], Trees(*trees), cloud)
         else:
-            build_tree(x[cloud, : x_lengths[cloud]], Trees(*x_parts), cloud)
+            unusable += 1
+    if unusable:
+        return False
+    x_tasks = -(-x_distances.shape[1] // (_TILES_PER_TASK * WIDTH))
+    tasks = x_tasks - (-y_distances.shape[1] // (_TILES_PER_TASK * WIDTH))
+    for task in prange(len(x) * tasks):
+        cloud, part = divmod(np.int64(task), tasks)
+        if part < x_tasks:
+            _search_part(x_trees, y_trees, cloud, part, x_lengths, y_lengths, manhattan, x_distances, x_indices)
+        else:
+            _search_part(
+                y_trees, x_trees, cloud, part - x_tasks, y_lengths, x_lengths, manhattan, y_distances, y_indices
+            )
+    return True
 
 
-@threaded
-def _search(query_parts: Any, target_parts: Any, lengths: np.ndarray, manhattan: bool, results: Any) -> None:
-    tasks_per_cloud = -(-results[0].shape[1] // (_TILES_PER_TASK * WIDTH))
-    for task in prange(len(lengths) * tasks_per_cloud):
-        cloud, part = divmod(np.int64(task), tasks_per_cloud)
-        span = range(part * _TILES_PER_TASK, min((part + 1) * _TILES_PER_TASK, -(-lengths[cloud] // WIDTH)))
-        _search_tiles(Trees(*query_parts), Trees(*target_parts), cloud, span, manhattan, results)
-
-
-def search(
-    x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor, manhattan: bool, results: Sequence[Tensor]
+@njit(cache=True)
+def _search_part(
+    queries: Any,
+    targets: Any,
+    cloud: int,
+    part: int,
+    lengths: np.ndarray,
+    target_lengths: np.ndarray,
+    manhattan: bool,
+    distances: np.ndarray,
+    indices: np.ndarray,
 ) -> None:
-    """Fill in `results` for the valid points: distance and index from x to y, then from y to x.
+    answered, first = lengths[cloud] * (target_lengths[cloud] > 0), part * _TILES_PER_TASK
+    span = range(first, min(first + _TILES_PER_TASK, -(-answered // WIDTH)))
+    _search_tiles(Trees(*queries), Trees(*targets), cloud, span, manhattan, (distances, indices))
+    if part == 0:
+        distances[cloud, answered:], indices[cloud, answered:] = 0, -1
 
-    The second pair has no columns when only one direction is wanted.
+
+def search(clouds: Sequence[Tensor], lengths: Sequence[Tensor], manhattan: bool, results: Sequence[Tensor]) -> bool:
+    """Fill in `results`: distance and index from x to y, then from y to x, which may have no columns.
+
+    False means that a point or a length is unusable.
     """
-    # Parallel loops take plain tuples of arrays, but not named ones.
-    x_trees, y_trees = tuple(allocate_trees(x.numpy())), tuple(allocate_trees(y.numpy()))
-    _build(x.numpy(), y.numpy(), x_lengths.numpy(), y_lengths.numpy(), x_trees, y_trees)
-    arrays = tuple(result.numpy() for result in results)
-    _search(x_trees, y_trees, x_lengths.numpy() * (y_lengths.numpy() > 0), manhattan, arrays[:2])
-    _search(y_trees, x_trees, y_lengths.numpy() * (x_lengths.numpy() > 0), manhattan, arrays[2:])
+    x, y, x_lengths, y_lengths, *found = (tensor.numpy() for tensor in (*clouds, *lengths, *results))
+    small = x.size + y.size < 3 * SERIAL_BELOW // 2
+    return _search((x, y), (x_lengths, y_lengths), manhattan, (found[0], found[2]), (found[1], found[3]), serial=small)

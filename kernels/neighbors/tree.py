@@ -20,18 +20,20 @@ class Trees(NamedTuple):
     level_starts: np.ndarray  # the first node of each level, then the node count. Level 0's children are tiles
 
 
-def allocate_trees(points: np.ndarray) -> Trees:
+@njit(cache=True)
+def allocate_trees(points: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The fields of `Trees`. Parallel loops take plain tuples of arrays, but not named ones."""
     batch, count, _ = points.shape
     tiles = nodes = max(-(-count // WIDTH), 1)
-    starts = [0]
-    while len(starts) == 1 or nodes > 1:
-        nodes = -(-nodes // WIDTH)
-        starts.append(starts[-1] + nodes)
-    return Trees(
+    starts, levels = np.zeros(WIDTH, np.int64), 0
+    while levels == 0 or nodes > 1:
+        nodes, levels = -(-nodes // WIDTH), levels + 1
+        starts[levels] = starts[levels - 1] + nodes
+    return (
         np.empty((batch, tiles, 3, WIDTH), points.dtype),
         np.empty((batch, tiles * WIDTH), np.int32),
-        np.empty((batch, starts[-1], 6, WIDTH), points.dtype),
-        np.array(starts),
+        np.empty((batch, starts[levels], 6, WIDTH), points.dtype),
+        starts[: levels + 1],
     )
 
 

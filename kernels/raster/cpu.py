@@ -1,90 +1,232 @@
-"""Visible faces in Numba: each triangle's box of pixels is walked into a z-buffer. `op.py` explains the test."""
+"""The rasterizer in Numba: triangles are walked into a z-buffer, and then each pixel is worked out once."""
+
+from typing import Any
 
 import numpy as np
 from numba import njit, prange
 from torch import Tensor
 
-from oneview.kernels.support.threads import thread_count, threaded
+from oneview.kernels.raster import arithmetic
+from oneview.kernels.raster.arithmetic import BOX_SLACK, MAX_COORDINATE
+from oneview.kernels.support.lanes import WIDTH, as_float32, load, maximum, minimum, splat, store, where
+from oneview.kernels.support.threads import SERIAL_BELOW, inlined, thread_count, threaded
 
-# Boxes are widened by this many pixels, so that rounding never cuts off a pixel that the exact test accepts.
-BOX_SLACK = 2.0**-6
+_WIDE = 4  # a box with more columns than this is drawn in vector lanes
+_LONG = 48  # and with more than this, each row is first cut down to the triangle
+
+_project, _weigh = inlined(arithmetic.project), inlined(arithmetic.weigh)
+_pull, _back_through = inlined(arithmetic.pull), inlined(arithmetic.back_through)
 
 
-@njit(inline="always")
-def _pixel_range(low: float, high: float, size: int) -> tuple[int, int]:
-    """The pixel centres between two image coordinates, as (first, stop)."""
-    first = np.ceil(min(max(low - BOX_SLACK, 0.0), size))
-    last = np.floor(min(max(high + BOX_SLACK, -1.0), size - 1.0))
-    return int(first), int(last) + 1
+@inlined
+def _rows(k: np.ndarray) -> Any:
+    return k[0, 0], k[0, 1], k[0, 2], k[1, 0], k[1, 1], k[1, 2]
+
+
+@inlined
+def _corners(points: np.ndarray, faces: np.ndarray, face: int) -> Any:
+    a, b, c = np.uint64(faces[face, 0]), np.uint64(faces[face, 1]), np.uint64(faces[face, 2])
+    return (
+        (points[0, a], points[1, a], points[2, a]),
+        (points[0, b], points[1, b], points[2, b]),
+        (points[0, c], points[1, c], points[2, c]),
+    )
+
+
+@njit(cache=True)
+def _projected(vertices: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
+    """(3, V). A vertex that is not finite, or too far out, gets a z of NaN."""
+    points, flat, k = np.empty((3, len(vertices)), vertices.dtype), vertices.reshape(-1), _rows(intrinsics)
+    limit, nothing = vertices.dtype.type(MAX_COORDINATE), vertices.dtype.type(np.nan)
+    for vertex in range(len(vertices)):
+        x, y, z = _project(k, flat[3 * vertex], flat[3 * vertex + 1], flat[3 * vertex + 2])
+        usable = (abs(x) <= limit) & (abs(y) <= limit) & (abs(z) <= limit)
+        points[0, vertex], points[1, vertex], points[2, vertex] = x, y, z if usable else nothing
+    return points
 
 
 @njit(cache=True, error_model="numpy")
-def _vertex_boxes(points: np.ndarray, near: float, height: int, width: int) -> np.ndarray:
-    """(V, 4) first column, stop column, first row, stop row. A triangle's box spans those of its vertices."""
-    boxes = np.empty((points.shape[1], 4), np.int32)
-    for vertex in range(len(boxes)):
-        depth = points[2, vertex]
-        if depth >= near:
-            column, row = points[0, vertex] / depth, points[1, vertex] / depth
-            boxes[vertex, 0], boxes[vertex, 1] = _pixel_range(column, column, width)
-            boxes[vertex, 2], boxes[vertex, 3] = _pixel_range(row, row, height)
-        else:  # the visible part of its triangles may be anywhere
-            boxes[vertex, 0], boxes[vertex, 1], boxes[vertex, 2], boxes[vertex, 3] = 0, width, 0, height
-    return boxes
+def _pixel_ranges(along: np.ndarray, depths: np.ndarray, near: float, size: int) -> np.ndarray:
+    """(V, 2) the first and stop pixel on one axis. A triangle's box spans those of its vertices."""
+    ranges = np.empty(2 * len(along), np.int16)
+    for vertex in range(len(along)):
+        at = np.float64(along[vertex] / depths[vertex])
+        in_front = depths[vertex] >= near  # or else the visible part of its triangles may be anywhere
+        ranges[2 * vertex] = np.int32(np.ceil(min(max(at - BOX_SLACK if in_front else 0.0, 0.0), size)))
+        last = np.floor(min(max(at + BOX_SLACK if in_front else np.inf, -1.0), size - 1.0))
+        ranges[2 * vertex + 1] = np.int32(last) + 1
+    return ranges.reshape(-1, 2)
+
+
+@inlined
+def _edge_limit(p: Any, q: Any, sign: float, slack: float) -> tuple[float, float, float]:
+    """(per column, per row, constant) of a function that is not negative on the inner side of an edge."""
+    px, py, pz, qx, qy, qz = np.float64(p[0]), np.float64(p[1]), np.float64(p[2]), q[0], q[1], q[2]
+    return sign * (py * qz - pz * qy), sign * (pz * qx - px * qz), sign * (px * qy - py * qx) + slack
+
+
+@inlined
+def _edge_limits(a: Any, b: Any, c: Any, side: int, epsilon: float) -> Any:
+    """Those of a triangle, loosened by more than the rounding of its weights."""
+    reach = max(abs(a[0]), abs(b[0]), abs(c[0]), abs(a[1]), abs(b[1]), abs(c[1]))
+    reach += side * max(abs(a[2]), abs(b[2]), abs(c[2]))
+    opposite = _edge_limit(b, c, 1.0, 0.0)
+    sign = 1.0 if opposite[0] * a[0] + opposite[1] * a[1] + opposite[2] * a[2] >= 0 else -1.0
+    slack = 8 * epsilon * reach * reach
+    return _edge_limit(b, c, sign, slack), _edge_limit(c, a, sign, slack), _edge_limit(a, b, sign, slack)
+
+
+@inlined
+def _cut(limit: Any, row: int, low: float, high: float) -> tuple[float, float]:
+    crossing = -(limit[1] * row + limit[2]) / limit[0]
+    return max(low, crossing) if limit[0] > 0 else low, min(high, crossing + 1) if limit[0] < 0 else high
+
+
+@inlined
+def _spread(corner: Any) -> Any:
+    return splat(corner[0]), splat(corner[1]), splat(corner[2])
+
+
+@njit(cache=True, error_model="numpy", _nrt=False)
+def _draw_wide(corners: Any, face: int, box: Any, top: int, near: float, steps: np.ndarray, buffers: Any) -> None:
+    """`steps` counts the columns, in the working precision."""
+    (left, right, first_row, stop_row), (depths, nearest), real = box, buffers, steps.dtype.type
+    a, b, c, zero = _spread(corners[0]), _spread(corners[1]), _spread(corners[2]), splat(real(0))
+    limits = _edge_limits(corners[0], corners[1], corners[2], max(right, stop_row), np.finfo(steps.dtype).eps)
+    for row in range(first_row, stop_row):
+        low, high = np.float64(left), np.float64(right)
+        if right - left > _LONG:
+            low, high = _cut(limits[0], row, low, high)
+            low, high = _cut(limits[1], row, low, high)
+            low, high = _cut(limits[2], row, low, high)
+            if low >= high:
+                continue
+        for column in range(int(low), int(high), WIDTH):
+            u, at = load(steps, column), (row - top) * depths.shape[1] + column
+            wa, wb, wc, total, depth = _weigh(a, b, c, u, splat(real(row)))
+            inside = (zero <= minimum(minimum(wa, wb), wc)) | (maximum(maximum(wa, wb), wc) <= zero)
+            depth, earlier = depth / total, load(depths, at)
+            wins = inside & (splat(near) <= depth) & (as_float32(depth) < earlier) & (u < splat(real(right)))
+            store(depths, at, where(wins, as_float32(depth), earlier))
+            store(nearest, at, where(wins, splat(np.int32(face)), load(nearest, at)))
 
 
 @njit(cache=True, error_model="numpy")
-def _draw(
-    points: np.ndarray,
-    boxes: np.ndarray,
-    faces: np.ndarray,
-    near: float,
-    top: int,
-    visible: np.ndarray,
-) -> None:
-    """Draw one mesh into `visible`, the band of image rows that starts at `top`."""
-    depths = np.full(visible.shape, np.inf, np.float32)
-    real = points.dtype.type
+def _nearest_faces(points: np.ndarray, faces: np.ndarray, near: float, size: Any, band: Any) -> tuple[np.ndarray, bool]:
+    """For the rows in `band`, with spare columns. Also whether any face refers to a vertex that is not there."""
+    (height, width), (top, bottom), real, misnumbered = size, band, points.dtype.type, False
+    columns, rows = _pixel_ranges(points[0], points[2], near, width), _pixel_ranges(points[1], points[2], near, height)
+    depths = np.full((bottom - top, width + WIDTH), np.inf, np.float32)
+    nearest, steps = np.full(depths.shape, -1, np.int32), np.arange(width + WIDTH).astype(points.dtype)
     for face in range(len(faces)):
-        a, b, c = np.uint64(faces[face, 0]), np.uint64(faces[face, 1]), np.uint64(faces[face, 2])
-        first_row = max(min(boxes[a, 2], boxes[b, 2], boxes[c, 2]), top)
-        stop_row = min(max(boxes[a, 3], boxes[b, 3], boxes[c, 3]), top + len(visible))
-        first_column = np.uint32(min(boxes[a, 0], boxes[b, 0], boxes[c, 0]))
-        stop_column = np.uint32(max(boxes[a, 1], boxes[b, 1], boxes[c, 1]))
-        az, bz, cz = points[2, a], points[2, b], points[2, c]
-        if first_row >= stop_row or first_column >= stop_column or max(az, bz, cz) < near:
+        i, j, k = np.uint64(faces[face, 0]), np.uint64(faces[face, 1]), np.uint64(faces[face, 2])
+        if max(i, j, k) >= np.uint64(len(rows)):
+            misnumbered = True
             continue
-        au, bu, cu = points[0, a], points[0, b], points[0, c]
+        first_row = max(min(rows[i, 0], rows[j, 0], rows[k, 0]), top)
+        stop_row = min(max(rows[i, 1], rows[j, 1], rows[k, 1]), bottom)
+        if first_row >= stop_row:
+            continue
+        left, right = min(columns[i, 0], columns[j, 0], columns[k, 0]), max(columns[i, 1], columns[j, 1], columns[k, 1])
+        a, b, c = _corners(points, faces, face)
+        if right - left > _WIDE:
+            if max(a[2], b[2], c[2]) >= near and not np.isnan(a[2] + b[2] + c[2]):
+                _draw_wide((a, b, c), face, (left, right, first_row, stop_row), top, near, steps, (depths, nearest))
+            continue
         for row in range(first_row, stop_row):
-            v, line = real(row), np.uint32(row - top)
-            ay, by, cy = points[1, a] - v * az, points[1, b] - v * bz, points[1, c] - v * cz
-            for column in range(first_column, stop_column):
-                u = real(np.int32(column))
-                ax, bx, cx = au - u * az, bu - u * bz, cu - u * cz
-                wa, wb, wc = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
-                inside = ((wa >= 0) & (wb >= 0) & (wc >= 0)) | ((wa <= 0) & (wb <= 0) & (wc <= 0))
-                depth = (wa * az + wb * bz + wc * cz) / (wa + wb + wc)
+            line = np.uint32(row - top)
+            for column in range(np.uint32(left), np.uint32(right)):
+                wa, wb, wc, total, depth = _weigh(a, b, c, steps[column], real(row))
+                inside = (min(wa, wb, wc) >= 0) | (max(wa, wb, wc) <= 0)
+                depth /= total
                 wins = inside & (depth >= near) & (np.float32(depth) < depths[line, column])
                 depths[line, column] = np.float32(depth) if wins else depths[line, column]
-                visible[line, column] = face if wins else visible[line, column]
+                nearest[line, column] = face if wins else nearest[line, column]
+    return nearest, misnumbered
+
+
+@njit(cache=True, error_model="numpy")
+def _resolve(points: np.ndarray, faces: np.ndarray, nearest: np.ndarray, top: int, results: Any) -> None:
+    (depths, barycentrics, face_index), real = results, points.dtype.type
+    for line in range(len(nearest)):
+        row = np.uint32(top + line)
+        for column in range(depths.shape[1]):
+            face, depth, weights = nearest[line, column], real(0), (real(0), real(0), real(0))
+            if face >= 0:
+                a, b, c = _corners(points, faces, np.uint32(face))
+                wa, wb, wc, total, depth = _weigh(a, b, c, real(column), real(row))
+                share = real(1) / total
+                depth, weights = depth / total, (wa * share, wb * share, wc * share)
+            face_index[row, column], depths[row, column] = face, depth
+            barycentrics[row, column, 0], barycentrics[row, column, 1], barycentrics[row, column, 2] = weights
 
 
 @threaded
-def _draw_batch(
-    points: np.ndarray, faces: np.ndarray, spans: np.ndarray, near: float, bands: int, visible: np.ndarray
-) -> None:
-    batch, height, width = visible.shape
-    band_height = -(-height // bands)
+def _draw(scene: Any, near: float, bands: int, results: Any, faults: np.ndarray) -> None:
+    (vertices, faces, spans, intrinsics), (batch, height, width) = scene, results[0].shape
     for task in prange(batch * bands):
         mesh, band = divmod(np.int64(task), bands)
-        first_vertex, stop_vertex, first_face, stop_face = spans[mesh]
-        own, top = np.ascontiguousarray(points[:, first_vertex:stop_vertex]), band * band_height
-        boxes = _vertex_boxes(own, near, height, width)
-        _draw(own, boxes, faces[first_face:stop_face], near, top, visible[mesh, top : top + band_height])
+        points = _projected(vertices[spans[mesh, 0] : spans[mesh, 1]], intrinsics[mesh])
+        own, rows = faces[spans[mesh, 2] : spans[mesh, 3]], (band * height // bands, (band + 1) * height // bands)
+        nearest, misnumbered = _nearest_faces(points, own, near, (height, width), rows)
+        _resolve(points, own, nearest, rows[0], (results[0][mesh], results[1][mesh], results[2][mesh]))
+        if misnumbered or _has_nan(points[2]):
+            faults[0] = 1
 
 
-def draw(points: Tensor, faces: Tensor, spans: Tensor, most_faces: int, near: float, visible: Tensor) -> None:
-    """Write the nearest face of each covered pixel into `visible`. The arguments are those of `visible_faces`."""
-    bands = -(-thread_count() // len(spans))  # with few meshes, threads share an image
-    coordinates = points.numpy()
-    _draw_batch(coordinates, faces.numpy(), spans.numpy(), coordinates.dtype.type(near), bands, visible.numpy())
+@njit(cache=True)
+def _has_nan(values: np.ndarray) -> bool:
+    count = 0
+    for index in range(len(values)):
+        count += values[index] != values[index]
+    return count > 0
+
+
+def draw(scene: tuple[Tensor, ...], most_faces: int, near: float, results: tuple[Tensor, ...], faults: Tensor) -> None:
+    """Fill in `results`, and set `faults` if anything could not be drawn. `op.draw_faces` explains the arguments."""
+    arrays, images = tuple(part.numpy() for part in scene), tuple(result.numpy() for result in results)
+    batch = len(images[0])
+    small = images[0].size + batch * most_faces < SERIAL_BELOW
+    bands = 1 if small else -(-thread_count() // batch)  # with few meshes, threads share an image
+    _draw(arrays, arrays[0].dtype.type(near), bands, images, faults.numpy(), serial=small)
+
+
+@njit(cache=True, error_model="numpy")
+def _add_pulls(mesh: Any, k: Any, face_index: np.ndarray, upstream: Any, sums: np.ndarray) -> None:
+    (points, faces), (on_depths, on_barycentrics), real = mesh, upstream, sums.dtype.type
+    flat = on_barycentrics.reshape(-1)
+    for row in range(face_index.shape[0]):
+        for column in range(face_index.shape[1]):
+            face = face_index[row, column]
+            if face < 0:
+                continue
+            on_depth, on_weights = on_depths[row, column], (real(0), real(0), real(0))
+            if on_barycentrics.size:
+                at = (row * face_index.shape[1] + column) * 3
+                on_weights = flat[at], flat[at + 1], flat[at + 2]
+            a, b, c = _corners(points, faces, np.uint64(face))
+            u, v = real(column), real(row)
+            wa, wb, wc, total, _ = _weigh(a, b, c, u, v)
+            x, y, z = _pull(a, b, c, u, v, on_depth, on_weights)
+            share = real(1) / total
+            x, y, z = _back_through(k, x * share, y * share, z * share + on_depth)
+            for corner in range(3):
+                vertex, weight = np.uint64(faces[np.uint64(face), corner]), (wa, wb, wc)[corner] * share
+                sums[vertex, 0] += weight * x
+                sums[vertex, 1] += weight * y
+                sums[vertex, 2] += weight * z
+
+
+@threaded
+def _differentiate(scene: Any, face_index: np.ndarray, upstream: Any, sums: np.ndarray) -> None:
+    vertices, faces, spans, intrinsics, through = scene
+    for mesh in prange(len(spans)):
+        first, stop, first_face, stop_face = spans[mesh]
+        points, own = _projected(vertices[first:stop], intrinsics[mesh]), (upstream[0][mesh], upstream[1][mesh])
+        _add_pulls((points, faces[first_face:stop_face]), _rows(through[mesh]), face_index[mesh], own, sums[first:stop])
+
+
+def differentiate(scene: tuple[Tensor, ...], face_index: Tensor, upstream: tuple[Tensor, ...], sums: Tensor) -> None:
+    """Add the vertices' gradient to `sums` (V, 3). `upstream` is for depth and, unless empty, barycentrics."""
+    arrays, gradients = tuple(part.numpy() for part in scene), tuple(part.numpy() for part in upstream)
+    _differentiate(arrays, face_index.numpy(), gradients, sums.numpy(), serial=len(face_index) == 1)

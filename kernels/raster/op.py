@@ -1,14 +1,9 @@
-"""`rasterize`: a kernel finds the face at each pixel, and PyTorch computes depth, barycentrics and their gradients.
-
-Vertices become homogeneous pixel coordinates (X, Y, z) = K p. For pixel (u, v), shearing them to
-(X - u z, Y - v z) puts the pixel's ray at the origin, and the three 2D cross products of a sheared triangle are its
-perspective-correct barycentrics, up to scale. Two triangles get exactly opposite values on a shared edge, so there
-are no cracks. Nothing is divided by a vertex's z, so clipping at the near plane is a test on the pixel's depth.
-"""
+"""`rasterize`: its arguments, its result, and the two ops behind it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -16,10 +11,13 @@ from torch.nn import functional as F
 
 from oneview.errors import InputError
 from oneview.kernels.raster import cpu
+from oneview.kernels.raster.arithmetic import MAX_COORDINATE, project
+from oneview.kernels.raster.corners import corner_numbers
+from oneview.kernels.support import interop
+from oneview.kernels.support.devices import kernels_for, tensor_like
 from oneview.kernels.support.precision import working_dtype
 
 MAX_SIDE = 16_384
-MAX_COORDINATE = 1e12  # of K p, so that a product of three stays finite in float32
 
 
 @dataclass(frozen=True)
@@ -29,7 +27,8 @@ class Hit:
     face_index: Tensor  # (B, H, W), into the mesh's own faces; -1 where empty
     depth: Tensor  # (B, H, W), camera z; 0 where empty
     barycentrics: Tensor  # (B, H, W, 3), perspective-correct; 0 where empty
-    corners: Tensor  # (3, B, H, W), the face's vertices, numbered through the whole batch
+    faces: Tensor  # (F, 3), packed
+    spans: Tensor  # (B, 4): each mesh's first and stop vertex, then face
     vertex_counts: tuple[int, ...]
 
     @property
@@ -44,26 +43,33 @@ class Hit:
         if counts != self.vertex_counts:
             raise InputError(f"attributes must have a row for each vertex, {self.vertex_counts}, got {counts}")
         packed = F.pad(packed.to(working_dtype(packed, self.depth)), (0, 0, 0, 1))
-        at_corners = packed.index_select(0, self.corners.flatten()).unflatten(0, self.corners.shape)
+        corners = corner_numbers(self.faces, self.spans, self.face_index, len(packed) - 1)
+        at_corners = packed.index_select(0, corners.flatten()).unflatten(0, corners.shape)
         return (at_corners * self.barycentrics.movedim(-1, 0)[..., None]).sum(0)
 
 
 def rasterize(
-    vertices: Tensor | Sequence[Tensor],
-    faces: Tensor | Sequence[Tensor],
+    vertices: Tensor | Sequence[Tensor] | Any,
+    faces: Tensor | Sequence[Tensor] | None,
     intrinsics: Tensor,
     size: tuple[int, int],
     *,
     near: float = 1e-3,
+    check: bool = True,
 ) -> Hit:
     """Draw triangles of either winding into (height, width) images. Equal depths go to the lowest face index.
 
     `vertices` are (B, V, 3) or a list of (V_i, 3), in the camera frame: x right, y down, z forward.
     `faces` are (F, 3) for all meshes, (B, F, 3), or a list of (F_i, 3). `intrinsics` are (3, 3) or (B, 3, 3), with
-    pixel centres at integers. Whatever is closer than `near` is clipped.
+    pixel centres at integers. Whatever is closer than `near` is clipped. `vertices` may be PyTorch3D's `Meshes`, with
+    `faces` None. With `check=False`, bad vertices and indices are left out in silence, and a GPU is not waited for.
 
     Depth and barycentrics have gradients for the vertices and intrinsics, with each pixel's face held fixed.
     """
+    if interop.is_instance(vertices, "Meshes") != (faces is None):
+        raise InputError("give vertices and faces, or PyTorch3D's Meshes and None")
+    if faces is None:
+        vertices, faces = vertices.verts_list(), vertices.faces_list()  # type: ignore[union-attr]
     packed, vertex_counts = _pack(vertices, "vertices")
     batch = len(vertex_counts)
     if isinstance(faces, Tensor) and faces.ndim == 2:
@@ -74,19 +80,15 @@ def rasterize(
     _check_arguments(packed, packed_faces, batch, len(face_spans), intrinsics, size, near)
     packed_faces = packed_faces.to(packed.device, torch.int64)
     spans = [[*own, *own_faces] for own, own_faces in zip(_spans(vertex_counts), face_spans, strict=True)]
-    span_table = torch.tensor(spans, dtype=torch.int64, device=packed.device).reshape(batch, 4)
-
-    points = _project(packed.to(working_dtype(packed)), intrinsics, span_table)
+    table = tensor_like(spans, packed_faces).reshape(batch, 4)
+    packed = packed.to(working_dtype(packed))
     most_faces = max([0, *(stop - first for first, stop in face_spans)])
-    face_index = visible_faces(points.detach(), packed_faces, span_table, most_faces, *size, near)
-
-    # Empty pixels read an extra vertex at the origin, whose weights come out as zero.
-    first_vertex, first_face = span_table[:, 0, None, None], span_table[:, 2, None, None]
-    rows = (face_index + first_face).clamp(min=0).flatten()
-    corners = torch.stack([column.index_select(0, rows) for column in F.pad(packed_faces, (0, 0, 0, 1)).T])
-    corners = (corners.unflatten(1, face_index.shape) + first_vertex).where(face_index >= 0, len(packed))
-    depth, barycentrics = _intersect(F.pad(points, (0, 1)), corners)
-    return Hit(face_index, depth, barycentrics, corners, vertex_counts)
+    scene = packed, packed_faces, table, intrinsics.to(packed).expand(batch, 3, 3)
+    if interop.backend == "pytorch3d":
+        depth, barycentrics, face_index = interop.draw_faces(*scene, size, near)
+    else:
+        depth, barycentrics, face_index = draw_faces(*scene, most_faces, size[0], size[1], near, check)
+    return Hit(face_index, depth, barycentrics, packed_faces, table, vertex_counts)
 
 
 def _pack(rows: Tensor | Sequence[Tensor], name: str) -> tuple[Tensor, tuple[int, ...]]:
@@ -121,68 +123,81 @@ def _check_arguments(
         raise InputError(f"near must be positive, got {near}")
 
 
-def _project(vertices: Tensor, intrinsics: Tensor, spans: Tensor) -> Tensor:
-    """(V, 3) -> homogeneous pixel coordinates (3, V). Written out, as autocast and TF32 would round a matmul."""
-    k = intrinsics.to(vertices)[..., :2, :]
-    if k.ndim == 3:
-        k = k.repeat_interleave(spans[:, 1] - spans[:, 0], dim=0, output_size=len(vertices)).movedim(0, -1)
-    x, y, z = vertices.T.contiguous()
-    return torch.stack([*(row[0] * x + row[1] * y + row[2] * z for row in k), z])
+def _name_the_fault(vertices: Tensor, faces: Tensor, spans: Tensor, intrinsics: Tensor) -> None:
+    for mesh, (first, stop, first_face, stop_face) in enumerate(spans.tolist()):
+        points, own = project(intrinsics[mesh].flatten(), *vertices[first:stop].T), faces[first_face:stop_face]
+        if len(unusable := (~(torch.stack(points).abs() <= MAX_COORDINATE)).any(0).nonzero()):
+            raise InputError(
+                f"vertex {int(unusable[0])} of mesh {mesh}, or its intrinsics, is not finite or projects "
+                f"beyond {MAX_COORDINATE:g}. Remove it, or find the step that produced it."
+            )
+        if len(own) and not 0 <= own.min() <= own.max() < stop - first:
+            raise InputError(
+                f"faces must index the mesh's {stop - first} vertices from 0, got {own.min()} to {own.max()}"
+            )
 
 
-def _intersect(points: Tensor, corners: Tensor) -> tuple[Tensor, Tensor]:
-    """Depth and barycentrics where each pixel's ray meets its triangle, by the kernels' own arithmetic."""
-    u = torch.arange(corners.shape[3], dtype=points.dtype, device=points.device)
-    v = torch.arange(corners.shape[2], dtype=points.dtype, device=points.device)[:, None]
-    x, y, z = (axis.index_select(0, corners.flatten()).view(corners.shape) for axis in points)
-    (ax, bx, cx), (ay, by, cy) = x - u * z, y - v * z
-    weights = torch.stack([bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx])
-    total = weights.sum(0)
-    weights = weights / total.where(total != 0, 1)
-    return (weights * z).sum(0), weights.movedim(0, -1)
+def _unfilled(vertices: Tensor, spans: Tensor, height: int, width: int) -> tuple[Tensor, Tensor, Tensor]:
+    shape = len(spans), height, width
+    return vertices.new_empty(shape), vertices.new_empty(*shape, 3), spans.new_empty(shape)
 
 
-def _check_values(points: Tensor, faces: Tensor, spans: Tensor) -> None:
-    low, high = points.aminmax()
-    if not ((low >= -MAX_COORDINATE) & (high <= MAX_COORDINATE)):
-        vertex = (~(points.abs() <= MAX_COORDINATE)).any(0).nonzero()[0, 0]
-        mesh = int((spans[:, 1] <= vertex).sum())
-        raise InputError(
-            f"vertex {int(vertex - spans[mesh, 0])} of mesh {mesh}, or its intrinsics, is not finite or projects "
-            f"beyond {MAX_COORDINATE:g}. Remove it, or find the step that produced it."
+@torch.library.custom_op("oneview::draw_faces", mutates_args=(), device_types=("cpu", "cuda"))
+def draw_faces(
+    vertices: Tensor,
+    faces: Tensor,
+    spans: Tensor,
+    intrinsics: Tensor,
+    most_faces: int,
+    height: int,
+    width: int,
+    near: float,
+    check: bool,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Depth, barycentrics and face index, from packed `vertices` (V, 3) and `faces` (F, 3), and (B, 3, 3) cameras."""
+    scene = tuple(part.detach().contiguous() for part in (vertices, faces, spans, intrinsics))
+    results, faults = _unfilled(vertices, spans, height, width), spans.new_zeros(1)
+    if len(spans):
+        with kernels_for(vertices, cpu) as kernels:
+            kernels.draw(scene, most_faces, near, results, faults)
+    if check and faults:
+        _name_the_fault(*scene)
+    return results
+
+
+@torch.library.custom_op("oneview::vertex_gradient", mutates_args=(), device_types=("cpu", "cuda"))
+def _vertex_gradient(scene: list[Tensor], face_index: Tensor, upstream: list[Tensor]) -> Tensor:
+    """`scene` is `draw_faces`'s four tensors, and then the intrinsics to carry the gradient back through."""
+    parts, gradients = (tuple(part.detach().contiguous() for part in parts) for parts in (scene, upstream))
+    sums = torch.zeros_like(parts[0])
+    if sums.numel():
+        with kernels_for(sums, cpu) as kernels:
+            kernels.differentiate(parts, face_index, gradients, sums)
+    return sums
+
+
+def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
+    ctx.save_for_backward(*inputs[:4], output[2])
+    ctx.set_materialize_grads(False)
+
+
+def _backward(ctx: Any, on_depth: Tensor | None, on_weights: Tensor | None, _: Any) -> tuple[Tensor | None, ...]:
+    vertices, _, spans, intrinsics, face_index = saved = ctx.saved_tensors
+    upstream = [
+        vertices.new_zeros(face_index.shape) if on_depth is None else on_depth,
+        vertices.new_zeros(*face_index.shape, 0) if on_weights is None else on_weights,
+    ]
+    on_vertices, on_intrinsics = _vertex_gradient([*saved[:4], intrinsics], face_index, upstream), None
+    if ctx.needs_input_grad[3]:
+        identity = torch.eye(3, dtype=vertices.dtype, device=vertices.device).expand_as(intrinsics)
+        on_points = F.pad(_vertex_gradient([*saved[:4], identity], face_index, upstream)[:, :2], (0, 1))
+        owners = torch.repeat_interleave(spans[:, 1] - spans[:, 0], output_size=len(vertices))
+        on_intrinsics = identity.new_zeros(identity.shape).index_add(
+            0, owners, on_points[..., None] * vertices[:, None]
         )
-    # Meshes that share their faces are checked once.
-    for count, first, stop in {(stop - first, *own) for first, stop, *own in spans.tolist()}:
-        if stop > first:
-            least, most = torch.stack(faces[first:stop].aminmax()).tolist()
-            if least < 0 or most >= count:
-                raise InputError(f"faces must index the mesh's {count} vertices from 0, got {least} to {most}")
+    return on_vertices, None, None, on_intrinsics, *[None] * 5
 
 
-def _unfilled(spans: Tensor, height: int, width: int) -> Tensor:
-    return spans.new_full((len(spans), height, width), -1)
-
-
-@torch.library.custom_op("oneview::visible_faces", mutates_args=(), device_types=("cpu", "cuda"))
-def visible_faces(
-    points: Tensor, faces: Tensor, spans: Tensor, most_faces: int, height: int, width: int, near: float
-) -> Tensor:
-    """`points` (3, V) and `faces` (F, 3) are packed. `spans` (B, 4) hold each mesh's vertex and face ranges."""
-    visible = _unfilled(spans, height, width)
-    if most_faces == 0:
-        return visible
-    if points.numel() == 0:
-        raise InputError("there are faces but no vertices")
-    _check_values(points, faces, spans)
-    arguments = points.detach().contiguous(), faces.contiguous(), spans.contiguous(), most_faces, near, visible
-    if points.is_cuda:
-        from oneview.kernels.raster import gpu  # Triton is installed on Linux only
-
-        with torch.cuda.device(points.device):
-            gpu.draw(*arguments)
-    else:
-        cpu.draw(*arguments)
-    return visible
-
-
-visible_faces.register_fake(lambda points, faces, spans, most, height, width, near: _unfilled(spans, height, width))
+draw_faces.register_fake(lambda vertices, _, spans, k, most, h, w, near, check: _unfilled(vertices, spans, h, w))
+draw_faces.register_autograd(_backward, setup_context=_remember)
+_vertex_gradient.register_fake(lambda scene, face_index, upstream: scene[0].new_empty(scene[0].shape))

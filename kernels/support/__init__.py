@@ -1,1 +1,1 @@
-"""What the ops share: CPU threads, vector lanes and working precision."""
+"""What the ops share: devices, CPU threads, vector lanes, working precision and PyTorch3D."""

@@ -74,6 +74,14 @@ def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 
 @intrinsic
+def as_float32(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fptrunc(values[0], context.get_value_type(signature.return_type))
+
+    return Lanes(types.float32)(lanes), emit
+
+
+@intrinsic
 def bits(_: Any, mask: Any) -> Any:
     """A mask as an integer, with lane 0 in the lowest bit."""
 
@@ -125,6 +133,9 @@ def _define(symbol: Callable[..., Any], emit: Callable[..., Any], gives_mask: bo
 _define(operator.add, ir.IRBuilder.fadd)
 _define(operator.sub, ir.IRBuilder.fsub)
 _define(operator.mul, ir.IRBuilder.fmul)
+_define(operator.truediv, ir.IRBuilder.fdiv)
+_define(operator.and_, ir.IRBuilder.and_)
+_define(operator.or_, ir.IRBuilder.or_)
 _define(operator.lt, _compare("<"), gives_mask=True)
 _define(operator.le, _compare("<="), gives_mask=True)
 _define(operator.eq, _compare("=="), gives_mask=True)

@@ -4,9 +4,16 @@ import os
 import threading
 from collections.abc import Callable
 from types import FunctionType
+from typing import TypeVar
 
 import numba
 import torch
+
+Result = TypeVar("Result")
+
+SERIAL_BELOW = 2000  # points, pixels or faces: less work than it takes to wake the threads
+
+inlined = numba.njit(forceinline=True, error_model="numpy", _nrt=False)  # with no reference counting on its arrays
 
 # Numba's fallback thread pool aborts when two launches overlap.
 _launch = threading.Lock()
@@ -26,7 +33,7 @@ def thread_count() -> int:
     return 1 if _forked else min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
 
 
-def threaded(function: Callable[..., None]) -> Callable[..., None]:
+def threaded(function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile `function` at its first call, cache it on disk, and spread its `prange` loops over the threads.
 
     Numba's OpenMP pool is the one that PyTorch already has, so the two do not compete for cores.
@@ -34,20 +41,18 @@ def threaded(function: Callable[..., None]) -> Callable[..., None]:
     # Numba files its cache by name, so the serial build needs a name of its own.
     copy = FunctionType(function.__code__, function.__globals__)
     copy.__qualname__ = f"{function.__qualname__}_serial"
-    serial = numba.njit(cache=True, nogil=True)(copy)
+    one_thread = numba.njit(cache=True, nogil=True)(copy)
     parallel = numba.njit(cache=True, nogil=True, parallel=True)(function)
 
-    def launch(*arguments: object) -> None:
-        threads = thread_count()
-        if threads == 1:
-            serial(*arguments)
-            return
+    def launch(*arguments: object, serial: bool = False) -> Result:
+        if serial or (threads := thread_count()) == 1:
+            return one_thread(*arguments)
         with _launch:
             torch_threads = torch.get_num_threads()
             numba.set_num_threads(threads)
             if torch.get_num_threads() != torch_threads:  # starting Numba's pool resets OpenMP's count
                 torch.set_num_threads(torch_threads)
             with numba.parallel_chunksize(1):
-                parallel(*arguments)
+                return parallel(*arguments)
 
     return launch

@@ -11,6 +11,7 @@ Count = Annotated[int, AtLeast(1)]
 Weight = Annotated[float, AtLeast(0)]
 Share = Annotated[float, Between(0, 1)]
 # How many of an image's foreground regions train a head, on average, best-fitting first. None is all of them.
+# A ShapeNet image is one region, and there it applies to the mesh head only.
 RegionsPerImage = Annotated[float | None, AtLeast(0.01)]
 
 
@@ -20,6 +21,10 @@ class EncoderConfig:
 
     backbone: Backbone = "resnet50"
     weights: Literal["imagenet", "random"] = "imagenet"
+    # Not in the paper: see compact.py. It zooms in on the object, and merges the backbone's first three stages.
+    compact: bool = False
+    compact_side: Annotated[int, Between(32, 512)] = 64
+    compact_channels: Count = 64
 
 
 @dataclass
@@ -59,6 +64,7 @@ class VoxelConfig:
     size: Annotated[int, Between(4, 128)] = 24
     channels: Count = 256
     layers: Count = 4
+    normalized: bool = False  # not in the paper: batch norm, which learns far faster
     threshold: Share = 0.2  # the probability from which cubify fills a cell
     # For ShapeNet: the authors' cubify puts a mesh half a cell off its voxels. Their weights expect that.
     authors_alignment: bool = False
@@ -89,6 +95,7 @@ class LossConfig:
     chamfer: Weight = 1.0
     normal: Weight = 0.1
     edge: Weight = 1.0
+    distance: Literal["squared", "euclidean"] = "squared"  # in the chamfer term. The second blurs shapes less
     over_stages: Literal["sum", "mean"] = "sum"
 
 

@@ -26,6 +26,11 @@ class Frustums(NamedTuple):
         focal_lengths, centres = intrinsics.diagonal(dim1=-2, dim2=-1)[..., :2], intrinsics[..., :2, 2] + 0.5
         low = torch.cat([(boxes[:, :2] - centres) / focal_lengths, 1 / depth_ranges[:, :1]], 1)
         high = torch.cat([(boxes[:, 2:] - centres) / focal_lengths, 1 / depth_ranges[:, 1:]], 1)
+        return Frustums.between(low, high)
+
+    @staticmethod
+    def between(low: Tensor, high: Tensor) -> "Frustums":
+        """From the (x/z, y/z, 1/z) of the corners that become -1 and 1."""
         return Frustums(2 / (high - low), -(high + low) / (high - low))
 
     def select(self, index: Tensor | tuple[slice, None]) -> "Frustums":

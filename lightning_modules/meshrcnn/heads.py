@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from oneview.lightning_modules.meshrcnn.config import MeshConfig, VoxelConfig
-from oneview.meshes import GraphConv, Mesh, Meshes, align_vertices
-from oneview.meshes.align import Padding
+from oneview.meshes import GraphConv, Mesh, Meshes
+from oneview.meshes.align import Padding, align_and_reduce
 from oneview.meshes.batch import Adjacency
 from oneview.meshes.subdivide import icosphere, subdivide
 
@@ -49,11 +48,15 @@ class VoxelHead(nn.Module):
         for layer in hidden:
             nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
             nn.init.zeros_(layer.get_parameter("bias"))
-            self.layers.extend([layer, nn.ReLU(inplace=True)])
-        self.layers.append(_initialized(nn.Conv2d(config.channels, config.size, 1), std=0.001))
+            self.layers.extend([layer, *[nn.BatchNorm2d(config.channels)] * config.normalized, nn.ReLU(inplace=True)])
+        self.layers.append(
+            _initialized(nn.Conv2d(config.channels, config.size, 1), std=0.05 if config.normalized else 0.001)
+        )
+        self.normalized = config.normalized
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.layers(features).float()
+        logits = self.layers(features).float()
+        return 3 * logits - 2 if self.normalized else logits  # mostly empty at first, and quick to grow sure
 
 
 class _ResidualBlock(nn.Module):
@@ -89,21 +92,16 @@ class RefinementStage(nn.Module):
     ) -> tuple[Meshes, Tensor]:
         """The moved meshes and this stage's vertex features. `positions` (V, 3) are the vertices in the cube."""
         adjacency = meshes.topology.adjacency
-        features = self._aligned(maps, positions[:, :2], meshes.topology.mesh_of_vertex).relu_()
+        aligned = align_and_reduce(
+            maps, self.reduce.weight, positions[:, :2], meshes.topology.mesh_of_vertex, self.padding
+        )
+        features = (aligned + self.reduce.get_parameter("bias")).relu_()
         joined = torch.cat([features, positions, *([] if previous is None else [previous])], 1)
         for layer in self.graph_convs:
             features = layer(joined, adjacency) if self.residual else layer(joined, adjacency).relu_()
             joined = features if self.residual else torch.cat([features, positions], 1)
         offsets = self.offset(joined, adjacency) if self.residual else self.offset(joined)
         return meshes.with_vertices(meshes.vertices + offsets.float().tanh()), features
-
-    def _aligned(self, maps: Sequence[Tensor], at: Tensor, mesh_of_vertex: Tensor) -> Tensor:
-        """Maps have far fewer cells than meshes have vertices, so reducing before sampling is the cheaper order."""
-        total: Tensor = self.reduce.get_parameter("bias")
-        for level, weight in zip(maps, self.reduce.weight.split([level.shape[1] for level in maps], 1), strict=True):
-            reduced = F.linear(level.permute(0, 2, 3, 1), weight).permute(0, 3, 1, 2)
-            total = total + align_vertices(reduced, at, mesh_of_vertex, self.padding)
-        return total
 
 
 class MeshHead(nn.Module):
@@ -115,14 +113,17 @@ class MeshHead(nn.Module):
         )
 
     def forward(
-        self, maps: Sequence[Tensor], meshes: Meshes, to_cube: Callable[[Tensor], Tensor] = lambda vertices: vertices
+        self,
+        maps: Sequence[Tensor],
+        meshes: Meshes,
+        to_cube: Callable[[Meshes], Tensor] = lambda meshes: meshes.vertices,
     ) -> list[Meshes]:
         """The meshes after each stage, from maps (R, C, h, w) of any sizes."""
         refined, features = [], None
         for stage in self.stages:
             if self.subdivide and features is not None:
                 meshes, features = subdivide(meshes, features)
-            meshes, features = stage(maps, meshes, to_cube(meshes.vertices), features)
+            meshes, features = stage(maps, meshes, to_cube(meshes), features)
             refined.append(meshes)
         return refined
 

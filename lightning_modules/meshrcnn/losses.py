@@ -6,10 +6,13 @@ import torch
 from torch import Tensor
 
 from oneview.kernels import chamfer_distance
+from oneview.kernels.neighbors.op import Metric
 from oneview.meshes import Meshes, Surface, edge_loss, sample_surface
 
 
-def mesh_losses(stages: Sequence[Meshes], truth: Surface, farthest_target: float) -> dict[str, Tensor]:
+def mesh_losses(
+    stages: Sequence[Meshes], truth: Surface, farthest_target: float, metric: Metric = "squared"
+) -> dict[str, Tensor]:
     """The chamfer, normal and edge terms, each summed over the stages.
 
     Empty and non-finite meshes, and targets beyond `farthest_target`, drop out one by one and leave the rest alone.
@@ -21,7 +24,13 @@ def mesh_losses(stages: Sequence[Meshes], truth: Surface, farthest_target: float
         surface = sample_surface(meshes, true_points.shape[1])
         counted = usable & surface.valid
         chamfer, normal = chamfer_distance(
-            surface.points, true_points, x_normals=surface.normals, y_normals=truth.normals, weights=counted.float()
+            surface.points,
+            true_points,
+            x_normals=surface.normals,
+            y_normals=truth.normals,
+            weights=counted.float(),
+            metric=metric,
+            check=False,
         )
         counted_vertices = meshes.vertices.where(counted[meshes.topology.mesh_of_vertex, None], 0)
         edge = edge_loss(meshes.with_vertices(counted_vertices)).sum() / counted.sum().clamp(min=1)

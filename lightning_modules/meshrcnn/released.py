@@ -6,9 +6,9 @@ from typing import Any
 from torch import Tensor
 
 from oneview.errors import InputError
-from oneview.lightning_modules.base import Released
 from oneview.lightning_modules.meshrcnn.module import MeshRCNN
 from oneview.lightning_modules.meshrcnn.object_model import AUTHORS_DEPTHS
+from oneview.lightning_modules.paper import Released
 
 _RENAMES = {
     r"^module\.": "",

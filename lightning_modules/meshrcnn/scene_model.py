@@ -61,7 +61,8 @@ class SceneModel(nn.Module):
             terms["voxel"] = F.binary_cross_entropy_with_logits(logits[:for_voxels], true_voxels.float())
         if refine:
             stages = self._stages(maps[:for_mesh], logits)[1:]
-            terms |= mesh_losses(stages, targets.surfaces(for_mesh, config.mesh.points), config.mesh.farthest_target)
+            truth = targets.surfaces(for_mesh, config.mesh.points)
+            terms |= mesh_losses(stages, truth, config.mesh.farthest_target, config.loss.distance)
         return terms
 
     def forward(self, scene: Scene) -> Detections:

@@ -10,7 +10,8 @@ from torchmetrics.utilities import dim_zero_cat
 from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.datamodules.shapenet.dataset import Views
 from oneview.datamodules.shapenet.layout import CLASS_NAMES
-from oneview.kernels.neighbors.op import MAX_COORDINATE, find_neighbors, take
+from oneview.kernels.neighbors.cpu import MAX_COORDINATE
+from oneview.kernels.neighbors.op import find_neighbors, take
 from oneview.meshes import Mesh, Meshes, Surface, sample_surface
 from oneview.terminal import Table
 

@@ -56,5 +56,5 @@ def true_voxels(frustums: Frustums, shell: Tensor, solids: Tensor, camera_to_sol
     steps = (torch.arange(size, device=shell.device) + 0.5) * 2 / size - 1
     centres = frustums.to_camera(torch.cartesian_prod(steps, steps, steps).flip(1))
     in_solids = transform_points(centres, camera_to_solids).view(-1, size, size, size, 3)
-    inside = F.grid_sample(solids[:, None].float(), in_solids, "nearest", align_corners=False)
+    inside = F.grid_sample(solids[:, None].view(torch.uint8).float(), in_solids, "nearest", align_corners=False)
     return cells_with_points(shell, size) | (inside[:, 0] > 0)

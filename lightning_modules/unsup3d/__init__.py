@@ -1,1 +1,10 @@
 """Unsup3D (Wu, Rupprecht and Vedaldi, CVPR 2020): the photo-geometric autoencoder."""
+
+from oneview.datamodules.photos.datamodule import PhotosConfig, PhotosDataModule
+from oneview.lightning_modules.paper import Paper
+from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
+from oneview.lightning_modules.unsup3d.module import Unsup3D
+from oneview.lightning_modules.unsup3d.released import recognize
+from oneview.lightning_modules.unsup3d.writer import SurfaceWriter
+
+PAPER = Paper(Unsup3DConfig, Unsup3D, PhotosConfig, PhotosDataModule, SurfaceWriter, recognize)

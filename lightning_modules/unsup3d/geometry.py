@@ -76,7 +76,7 @@ class Camera(nn.Module):
         intrinsics[:2, 2] -= offset
         intrinsics = resize_intrinsics(intrinsics, (self.size, self.size), (side, side))
         vertices = transform_points(self.points(depth).flatten(1, 2), forward)
-        return rasterize(vertices, self.faces, intrinsics, (side, side))
+        return rasterize(vertices, self.faces, intrinsics, (side, side), check=False)  # a NaN shows in the loss
 
     def moved_grid(self, depth: Tensor, matrices: Tensor) -> Tensor:
         """(B, S, S, 2): where each pixel is seen once its point has moved."""

@@ -64,6 +64,7 @@ class VGGFeatures(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
+        self.pretrained = False
         for index, inputs, outputs in self._LAYERS:
             weight = nn.init.kaiming_normal_(torch.empty(outputs, inputs, 3, 3))
             self.register_buffer(f"weight_{index}", weight, persistent=False)
@@ -74,6 +75,7 @@ class VGGFeatures(nn.Module):
         for name, buffer in self.named_buffers():
             kind, index = name.split("_")
             buffer.copy_(weights[f"features.{index}.{kind}"])
+        self.pretrained = True
 
     def forward(self, image: Tensor) -> Tensor:
         """From images in [-1, 1]."""

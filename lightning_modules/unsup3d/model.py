@@ -39,6 +39,10 @@ class Factors(NamedTuple):
     pixel_sigma: Tensor | None = None  # (B, 2, S, S) in the input's view: direct, then mirrored
     feature_sigma: Tensor | None = None
 
+    def sigmas(self, channel: int) -> list[Tensor | None]:
+        """Of the pixels and of the features, for the direct reconstruction (0) or the mirrored one (1)."""
+        return [None if sigma is None else sigma[:, channel, None] for sigma in (self.pixel_sigma, self.feature_sigma)]
+
 
 class Rendering(NamedTuple):
     normals: Tensor  # canonical

@@ -1,10 +1,13 @@
 """The Unsup3D LightningModule."""
 
+from typing import Any
+
+import numpy as np
 import torch
 from torch import Tensor
 
 from oneview.datamodules.photos.datamodule import PhotosConfig
-from oneview.datamodules.photos.dataset import Photos
+from oneview.datamodules.photos.dataset import Photos, to_signed
 from oneview.errors import InputError
 from oneview.lightning_modules.base import Media, PaperModule
 from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
@@ -19,9 +22,12 @@ from oneview.lightning_modules.unsup3d.losses import (
 )
 from oneview.lightning_modules.unsup3d.model import Autoencoder, Factors
 from oneview.lightning_modules.unsup3d.pictures import PANEL_SIDE, sheet_panels, surface
-from oneview.lightning_modules.unsup3d.scores import Unsup3DScores, score_tables, shape_signals
+from oneview.lightning_modules.unsup3d.prediction import Decomposition, decompose
+from oneview.lightning_modules.unsup3d.scores import Unsup3DScores, batch_signals, score_tables
 from oneview.lightning_modules.unsup3d.template import follow_schedule
+from oneview.media.cropping import framed
 from oneview.media.drawing import as_picture, contact_sheet
+from oneview.media.images import ImageSource, read_image
 from oneview.terminal import Table
 
 
@@ -40,11 +46,17 @@ class Unsup3D(PaperModule):
         self.to(memory_format=torch.channels_last)
 
     def load_initial_weights(self) -> None:
-        if self.vgg is not None and self.config.loss.feature_weights == "imagenet":
+        if self.vgg is not None and self.config.loss.feature_weights == "imagenet" and not self.vgg.pretrained:
             self.vgg.load_imagenet()
 
     def forward(self, image: Tensor) -> Factors:
         return self.model(image)
+
+    @torch.no_grad()
+    def predict(self, image: ImageSource, *, crop: Any = "own") -> Decomposition:
+        """`crop` is as `data.crop`, and by default the run's own."""
+        picture = framed(read_image(image), self.data.crop if crop == "own" else crop, self.data.size)
+        return decompose(self.model, to_signed(np.array(picture)[None]).to(self.device))
 
     def training_step(self, batch: Photos, _: int) -> Tensor:
         if len(batch.image) < 2 and self.config.template.enabled:
@@ -64,29 +76,20 @@ class Unsup3D(PaperModule):
         # A template is either symmetric already or not to be flipped, so mirroring it would change nothing.
         mirrored = direct if self.config.template.enabled else self.model.render(factors, mirrored=True)
         mask = (direct.reprojection.valid & mirrored.reprojection.valid)[:, None].float()
-        target = None if self.vgg is None else self.vgg(batch.image)
-        terms = {}
+        target, terms = self.vgg(batch.image) if self.vgg else None, {}
         for channel, (suffix, weight, rendering) in enumerate([("", 1, direct), ("_flip", flip_weight, mirrored)]):
-            pixel_sigma, feature_sigma = (
-                None if sigma is None else sigma[:, channel, None]
-                for sigma in (factors.pixel_sigma, factors.feature_sigma)
-            )
-            image = rendering.image * mask
+            image, (pixel_sigma, feature_sigma) = rendering.image * mask, factors.sigmas(channel)
             terms[f"pixel{suffix}"] = weight * pixel_loss(image, batch.image, mask, pixel_sigma)
-            if self.vgg is not None and target is not None:
-                terms[f"feature{suffix}"] = (
-                    weight * weights.feature * feature_loss(self.vgg(image), target, mask, feature_sigma)
-                )
+            if self.vgg and target is not None:
+                error = feature_loss(self.vgg(image), target, mask, feature_sigma)
+                terms[f"feature{suffix}"] = weight * weights.feature * error
         if weights.contrast:
             terms["contrast"] = weights.contrast * contrast_loss(mirrored.image * mask, batch.image, mask)
         if weights.smooth:
             terms["smooth"] = weights.smooth * smoothness(factors.depth)
         if weights.mean_view:
             terms["mean_view"] = weights.mean_view * mean_view_offset(factors.view)
-        with torch.no_grad():
-            signals = shape_signals(factors, direct)
-            pose_spread = signals.pop("yaw").std(correction=0)
-        return terms, {name: values.mean() for name, values in signals.items()} | {"pose_spread_degrees": pose_spread}
+        return terms, batch_signals(factors, direct)
 
     def validation_step(self, batch: Photos, _: int) -> None:
         factors = self(batch.image)

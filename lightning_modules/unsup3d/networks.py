@@ -4,15 +4,13 @@ from itertools import pairwise
 
 from torch import Tensor, nn
 
+from oneview.kernels import SameConv2d
+
 _CHANNELS_PER_GROUP = 4
 
 
 def _norm(channels: int) -> nn.GroupNorm:
     return nn.GroupNorm(channels // _CHANNELS_PER_GROUP, channels)
-
-
-def _conv(inputs: int, outputs: int, side: int) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, side, padding=side // 2, bias=False)
 
 
 def _halve(inputs: int, outputs: int) -> nn.Conv2d:
@@ -24,7 +22,7 @@ def _double(inputs: int, outputs: int) -> list[nn.Module]:
 
 
 def _refine(inputs: int, outputs: int, side: int = 3) -> list[nn.Module]:
-    return [_conv(inputs, outputs, side), _norm(outputs), nn.ReLU(True)]
+    return [SameConv2d(inputs, outputs, side), _norm(outputs), nn.ReLU(True)]
 
 
 def _level_widths(width: int, size: int) -> list[int]:
@@ -44,11 +42,11 @@ def _bottleneck(widths: list[int], code: int) -> list[nn.Module]:
 def map_network(channels: int, width: int, finest: int, size: int) -> nn.Sequential:
     """Image -> (B, channels, size, size). It has no skip connections, as its output is in another view."""
     widths, finest = _level_widths(width, size), min(finest, width)
-    layers = [*_bottleneck(widths, 4 * width), _conv(widths[-1], widths[-1], 3), nn.ReLU(True)]
+    layers = [*_bottleneck(widths, 4 * width), SameConv2d(widths[-1], widths[-1], 3), nn.ReLU(True)]
     for inputs, outputs in pairwise(reversed(widths)):
         layers += _double(inputs, outputs) + _refine(outputs, outputs)
     layers += [nn.Upsample(scale_factor=2), *_refine(width, finest), *_refine(finest, finest, 5)]
-    return nn.Sequential(*layers, _conv(finest, channels, 5))
+    return nn.Sequential(*layers, SameConv2d(finest, channels, 5))
 
 
 def vector_network(outputs: int, width: int, size: int, normalized: bool = False) -> nn.Sequential:
@@ -58,7 +56,7 @@ def vector_network(outputs: int, width: int, size: int, normalized: bool = False
     layers = nn.Sequential()
     for layer in hidden:
         layers.extend([layer, *[nn.BatchNorm2d(layer.out_channels)] * normalized, nn.ReLU(True)])
-    last = _conv(widths[-1], outputs, 1)
+    last = SameConv2d(widths[-1], outputs, 1)
     if normalized:
         last.weight.data /= 4  # start near the canonical view
         for layer in hidden:
@@ -74,8 +72,8 @@ class ConfidenceNetwork(nn.Module):
         widths = _level_widths(width, size)
         upward = [_double(*pair) for pair in pairwise([*reversed(widths), width])]
         self.trunk = nn.Sequential(*_bottleneck(widths, 2 * width), *(layer for up in upward[:-2] for layer in up))
-        self.pixels = nn.Sequential(*upward[-2], *upward[-1], _conv(width, 2, 5), nn.Softplus())
-        self.features = nn.Sequential(_conv(widths[1], 2, 3), nn.Softplus()) if for_features else None
+        self.pixels = nn.Sequential(*upward[-2], *upward[-1], SameConv2d(width, 2, 5), nn.Softplus())
+        self.features = nn.Sequential(SameConv2d(widths[1], 2, 3), nn.Softplus()) if for_features else None
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor | None]:
         shared = self.trunk(image)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from oneview.errors import InputError
-from oneview.lightning_modules.base import Released
+from oneview.lightning_modules.paper import Released
 from oneview.lightning_modules.unsup3d.module import Unsup3D
 
 _NETWORKS = {"netD": "depth", "netA": "albedo", "netL": "light", "netV": "view", "netC": "confidence"}

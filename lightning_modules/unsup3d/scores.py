@@ -54,6 +54,13 @@ def shape_signals(factors: Factors, rendering: Rendering) -> dict[str, Tensor]:
     }
 
 
+@torch.no_grad()
+def batch_signals(factors: Factors, rendering: Rendering) -> dict[str, Tensor]:
+    signals = shape_signals(factors, rendering)
+    pose_spread = signals.pop("yaw").std(correction=0)
+    return {name: values.mean() for name, values in signals.items()} | {"pose_spread_degrees": pose_spread}
+
+
 class Unsup3DScores(Metric):
     full_state_update = False
 

@@ -1,7 +1,10 @@
 """The Visual Dynamics LightningModule."""
 
+from typing import Any, NamedTuple
+
 import torch
 from torch import Tensor
+from torchvision.transforms.functional import to_tensor
 
 from oneview.datamodules.motion.datamodule import MotionConfig
 from oneview.datamodules.motion.pairs import Pairs
@@ -16,7 +19,14 @@ from oneview.lightning_modules.visual_dynamics.scores import (
     DynamicsScores,
     score_tables,
 )
+from oneview.media.cropping import framed
+from oneview.media.images import ImageSource, read_image
 from oneview.terminal import Table
+
+
+class Futures(NamedTuple):
+    frame: Tensor  # (3, S, S) from 0 to 1, the crop that the model saw
+    samples: Tensor  # (K, 3, S, S), possible next frames
 
 
 class VisualDynamics(PaperModule):
@@ -33,6 +43,13 @@ class VisualDynamics(PaperModule):
     def forward(self, frame: Tensor, count: int, seed: int = 0) -> Tensor:
         """(count, 3, S, S) futures of one (3, S, S) frame in [0, 1]."""
         return self.model.sample(frame, count, torch.Generator().manual_seed(seed))
+
+    @torch.no_grad()
+    def predict(self, image: ImageSource, *, crop: Any = "own", samples: int = 8, seed: int = 0) -> Futures:
+        """`crop` is as `data.crop`, and by default the run's own."""
+        picture = framed(read_image(image), self.data.crop if crop == "own" else crop, self.data.size)
+        frame = to_tensor(picture).to(self.device)
+        return Futures(frame, self(frame, samples, seed))
 
     def training_step(self, batch: Pairs, _: int) -> Tensor:
         warmup_steps = self.config.loss.warmup * self.trainer.estimated_stepping_batches

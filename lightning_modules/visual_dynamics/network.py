@@ -3,6 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from oneview.kernels import SameConv2d
+
 
 def cross_convolve(maps: Tensor, kernels: Tensor) -> Tensor:
     """Correlate each of the maps (..., B, C, H, W) with its own one of the kernels (B, C, h, w), whose sides are odd.
@@ -15,7 +17,11 @@ def cross_convolve(maps: Tensor, kernels: Tensor) -> Tensor:
 
 
 def block(inputs: int, outputs: int, side: int, stride: int = 1) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, side, stride, padding=(side - 1) // 2, bias=False)
+    convolution = (
+        SameConv2d(inputs, outputs, side)
+        if stride == 1
+        else nn.Conv2d(inputs, outputs, side, stride, padding=(side - 1) // 2, bias=False)
+    )
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(True))
 
 

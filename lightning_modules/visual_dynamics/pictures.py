@@ -66,6 +66,13 @@ def extrapolation(model: LearntModel, frames: Tensor, codes: Tensor, steps: int)
     return history
 
 
+def extrapolation_panels(model: LearntModel, known: Tensor, code: Tensor, steps: int) -> tuple[Image.Image, Animation]:
+    """One clip's first frames (N, 3, S, S), and what follows the last of them."""
+    history = torch.cat([known[:-1], *extrapolation(model, known[-1:], code, steps)])
+    captions = numbered("given", len(known)) + numbered("predicted", steps)
+    return sheet(captions, [history.unbind()]), [sheet([c], [[f]]) for c, f in zip(captions, history, strict=True)]
+
+
 def sweep_panels(model: LearntModel, frame: Tensor) -> tuple[Image.Image, Animation]:
     """The bank's mean code, with one dimension at a time moved over the range that the bank has."""
     means, dimensions = model.bank.filled().mean, model.bank.most_used(_SWEPT).tolist()

@@ -160,7 +160,7 @@ def _preset(name: str | None, applied: str | None, paper: str) -> DictConfig:
     if name is None:
         raise InputError(f"This experiment is built on preset={applied}. Start from one that has no preset.")
     require_known("preset", name, experiments.presets())
-    return read_yaml(experiments.presets()[name])[paper]
+    return read_yaml(experiments.presets()[name]).get(paper) or OmegaConf.create()
 
 
 def require_known(kind: str, name: object, known: Iterable[str]) -> None:

@@ -45,6 +45,11 @@ class TrainerConfig:
 
 
 @dataclass
+class KernelsConfig:
+    backend: Literal["oneview", "pytorch3d"] = "oneview"  # whose chamfer and rasterizer the steps run on
+
+
+@dataclass
 class WandbConfig:
     # auto follows WANDB_MODE if that is set, and is otherwise online exactly when you are logged in.
     mode: Literal["auto", "online", "offline", "disabled"] = "auto"
@@ -66,5 +71,6 @@ class Config:
     data: Any = MISSING
     model: Any = MISSING
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
+    kernels: KernelsConfig = field(default_factory=KernelsConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
     slurm: dict[str, Any] = field(default_factory=dict)  # sbatch's options, for `--slurm`

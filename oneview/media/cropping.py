@@ -34,8 +34,9 @@ def parse_crop(text: str) -> list[int]:
     return crop
 
 
-def crop_box(crop: Any, size: tuple[int, int], path: Path) -> Box:
+def crop_box(crop: Any, size: tuple[int, int], path: Path | str = "the image") -> Box:
     """The box that `data.crop` names in a (width, height) image. Null is the largest centred square."""
+    check_crop(crop, "crop")
     width, height = size
     numbers = [min(size)] if crop is None else [crop] if isinstance(crop, int) else crop
     box = (
@@ -56,6 +57,11 @@ def cut_out(image: Image.Image, box: Box, size: int) -> Image.Image:
     if inside.size != (box.width, box.height):
         inside = Image.fromarray(np.asarray(inside)[rows - rows[0]][:, columns - columns[0]])
     return inside.resize((size, size), Image.Resampling.BILINEAR)
+
+
+def framed(image: Image.Image, crop: Any, size: int, path: Path | str = "the image") -> Image.Image:
+    """The part that `data.crop` names, or a `Box`, at size x size."""
+    return cut_out(image, crop if isinstance(crop, Box) else crop_box(crop, image.size, path), size)
 
 
 def face_box(image: Image.Image) -> Box | None:

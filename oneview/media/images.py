@@ -2,13 +2,16 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image
+from torch import Tensor
 
 from oneview.errors import InputError
+
+ImageSource = str | Path | Image.Image | Tensor
 
 IMAGE_SUFFIXES = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 
@@ -31,9 +34,9 @@ class WrongSizeError(InputError):
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: str | Path | Image.Image) -> Iterator[Image.Image]:
     try:
-        with Image.open(path) as image:
+        with nullcontext(path) if isinstance(path, Image.Image) else Image.open(Path(path).expanduser()) as image:
             yield image
     except InputError:
         raise
@@ -65,17 +68,36 @@ def _upright(image: Image.Image, orientation: int) -> Image.Image:
     return image.transpose(_UPRIGHT[orientation]) if orientation in _UPRIGHT else image
 
 
-def read_image(path: Path, clear_to_black: bool = False) -> Image.Image:
+def read_image(source: ImageSource, clear_to_black: bool = False) -> Image.Image:
     """A photo as a viewer shows it, in RGB. Transparency is dropped, unless it is to become black."""
-    with _opened(path) as image:
+    if isinstance(source, Tensor):
+        return _from_tensor(source)
+    if not isinstance(source, str | Path | Image.Image):
+        raise InputError(f"An image must be a path, a PIL image or a tensor, got a {type(source).__name__}")
+    with _opened(source) as image:
         photo = _rgb(image)
         if clear_to_black and image.has_transparency_data:
             photo.paste(0, mask=image.convert("RGBA").getchannel("A").point(lambda alpha: 255 * (alpha == 0)))
-        return _upright(photo, _orientation(image))
+        upright = _upright(photo, _orientation(image))
+        upright.info.clear()  # or reading it again would turn it again
+        return upright
 
 
-def exif_focal_length_35mm(path: Path) -> float | None:
-    with _opened(path) as image:
+def _from_tensor(image: Tensor) -> Image.Image:
+    if image.ndim != 3 or len(image) != 3 or image.numel() == 0:
+        raise InputError(f"An image tensor must be (3, H, W), got {tuple(image.shape)}. Permute it, or take one image.")
+    values = image.detach().cpu().float() * (255 if image.is_floating_point() else 1)
+    if not -0.5 < values.min() <= values.max() < 255.5:
+        raise InputError(
+            f"An image tensor must hold bytes, or floats from 0 to 1, got {image.min():g} to {image.max():g}. Scale it."
+        )
+    return Image.fromarray(values.round().byte().permute(1, 2, 0).numpy())
+
+
+def exif_focal_length_35mm(source: ImageSource) -> float | None:
+    if isinstance(source, Tensor):
+        return None
+    with _opened(source) as image:
         try:
             value = float(image.getexif().get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm])
         except Exception:  # missing or broken

@@ -17,7 +17,7 @@ class Input(NamedTuple):
 
 
 def find_inputs(given: Sequence[Path]) -> list[Input]:
-    inputs, taken = [], {"summary.png", "motion.png", "study.html"}
+    inputs, taken = [], {"summary.png", "motion.png", "study.html", "index.html"}
     for argument in (path.expanduser() for path in given):
         paths = [argument] if argument.is_file() else find_files(argument, IMAGE_SUFFIXES | VIDEO_SUFFIXES)
         if not paths:

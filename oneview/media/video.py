@@ -7,6 +7,7 @@ from PIL import Image
 
 from oneview.errors import InputError
 from oneview.files import atomic
+from oneview.media.images import read_image
 
 VIDEO_SUFFIXES = {".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".webm"}
 SLOW_FRAMES_PER_SECOND = 4  # for animations of a few frames
@@ -17,6 +18,11 @@ _CONTAINERS = "avi,gif,matroska,mov,mp4,webm"
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def read_pictures(path: Path) -> Iterable[Image.Image]:
+    """A video's frames, or a photo alone."""
+    return read_frames(path) if is_video(path) else [read_image(path)]
 
 
 def read_frames(path: Path) -> Iterator[Image.Image]:

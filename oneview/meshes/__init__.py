@@ -1,6 +1,6 @@
 """Batches of triangle meshes and the operations on them. None loops over vertices or faces in Python."""
 
-from oneview.meshes.align import align_vertices
+from oneview.meshes.align import align_and_reduce, align_vertices
 from oneview.meshes.batch import Mesh, Meshes
 from oneview.meshes.cubify import cubify
 from oneview.meshes.graph import GraphConv, edge_loss
@@ -12,6 +12,7 @@ __all__ = [
     "Mesh",
     "Meshes",
     "Surface",
+    "align_and_reduce",
     "align_vertices",
     "cubify",
     "edge_loss",

@@ -4,10 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+
+from oneview.kernels.support.devices import tensor_like
+from oneview.kernels.support.interop import is_instance
 
 
 class Mesh(NamedTuple):
@@ -49,7 +52,7 @@ class Topology:
         return Adjacency(sources, keys & 0xFFFFFFFF, offsets)
 
     def _owners(self, counts: list[int]) -> Tensor:
-        return torch.repeat_interleave(self.faces.new_tensor(counts), output_size=sum(counts))
+        return torch.repeat_interleave(tensor_like(counts, self.faces), output_size=sum(counts))
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,19 @@ class Meshes:
         faces = [mesh.faces + start for mesh, start in zip(meshes, accumulate(counts, initial=0), strict=False)]
         topology = Topology(torch.cat(faces), counts, [len(part) for part in faces])
         return Meshes(torch.cat([mesh.vertices for mesh in meshes]), topology)
+
+    @staticmethod
+    def of(meshes: "Meshes | Any") -> "Meshes":
+        """Ours as they are, or PyTorch3D's as ours."""
+        if is_instance(meshes, "Meshes"):
+            theirs: Any = meshes
+            return Meshes.pack(list(map(Mesh, theirs.verts_list(), theirs.faces_list())))
+        return meshes
+
+    def to_pytorch3d(self) -> Any:
+        from pytorch3d import structures
+
+        return structures.Meshes(*map(list, zip(*self.unpack(), strict=True)))
 
     def unpack(self) -> list[Mesh]:
         counts, faces = self.topology.vertex_counts, self.topology.faces.split(self.topology.face_counts)

@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from oneview.errors import InputError
+from oneview.kernels.support.devices import tensor_like
 from oneview.meshes.batch import Meshes, Topology
 
 Bounds = tuple[tuple[float, float, float], tuple[float, float, float]]
@@ -33,18 +34,20 @@ def cubify(occupied: Tensor, bounds: Bounds = UNIT_BOUNDS) -> Meshes:
     padded = F.pad(occupied, (1, 1, 1, 1, 1, 1)).flatten()
     row, slab, grid = width + 2, (width + 2) * (height + 2), (width + 2) * (height + 2) * (depth + 2)
     filled = padded.nonzero()[:, 0]
-    cell, side = (~padded[filled[:, None] + filled.new_tensor([-1, 1, -row, row, -slab, slab])]).nonzero().T
+    cell, side = (~padded[filled[:, None] + tensor_like([-1, 1, -row, row, -slab, slab], filled)]).nonzero().T
     steps = [[(corner & 1) + (corner >> 1 & 1) * row + (corner >> 2) * slab for corner in quad] for quad in _SIDES]
-    corners = filled[cell, None] + filled.new_tensor(steps)[side]
+    corners = filled.index_select(0, cell)[:, None] + tensor_like(steps, filled).index_select(0, side)
 
     points = torch.zeros_like(padded).index_fill_(0, corners.flatten(), True).nonzero()[:, 0]
     numbers = torch.empty_like(padded, dtype=torch.int64)
     numbers[points] = torch.arange(len(points), device=points.device)
-    faces = numbers[corners][:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+    a, b, c, d = numbers.take(corners).unbind(1)
+    faces = torch.stack([a, b, c, a, c, d], 1).view(-1, 3)
 
-    lattice = torch.stack([points % row, points % slab // row, points % grid // slab], 1) - 1
-    low, high = torch.tensor(bounds, dtype=torch.float32, device=points.device)
-    vertices = low + lattice * ((high - low) / low.new_tensor([width, height, depth]))
-    vertex_counts = (points // grid).bincount(minlength=batch)
-    face_counts = 2 * (corners[:, 0] // grid).bincount(minlength=batch)
-    return Meshes(vertices, Topology(faces, *torch.stack([vertex_counts, face_counts]).tolist()))
+    lattice = (torch.stack([points % row, points % slab // row, points % grid // slab], 1) - 1).float()
+    low, high, cells = tensor_like([*bounds, (width, height, depth)], lattice)
+    starts = torch.arange(batch + 1, device=points.device) * grid
+    vertex_counts = torch.searchsorted(points, starts).diff()
+    face_counts = 2 * torch.searchsorted(cell.contiguous(), torch.searchsorted(filled, starts)).diff()
+    counts = torch.stack([vertex_counts, face_counts]).tolist()
+    return Meshes(low + lattice * ((high - low) / cells), Topology(faces, *counts))

@@ -37,11 +37,12 @@ class GraphConv(nn.Module):
 
     def forward(self, features: Tensor, adjacency: Adjacency) -> Tensor:
         """(V, in) -> (V, out)."""
-        return self.own(features) + _NeighborSum.apply(self.neighbor(features), adjacency)
+        return self.own(features).add_(_NeighborSum.apply(self.neighbor(features), adjacency))
 
 
-def edge_loss(meshes: Meshes) -> Tensor:
+def edge_loss(meshes: Meshes | Any) -> Tensor:
     """Each mesh's mean squared edge length, (B,). An empty mesh gives 0."""
+    meshes = Meshes.of(meshes)
     sources, targets, _ = meshes.topology.adjacency
     offsets = meshes.vertices.index_select(0, sources) - meshes.vertices.index_select(0, targets)
     owner = meshes.topology.mesh_of_vertex[sources]

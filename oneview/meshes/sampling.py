@@ -1,11 +1,12 @@
 """Points drawn evenly from mesh surfaces."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from oneview.kernels.support.devices import tensor_like
 from oneview.meshes.batch import Meshes, area_vectors
 
 
@@ -14,9 +15,15 @@ class Surface(NamedTuple):
     normals: Tensor  # (B, N, 3), of unit length
     valid: Tensor  # (B,); False, with zero points and normals, for an empty, zero-area or non-finite mesh
 
+    def to_pytorch3d(self) -> Any:
+        from pytorch3d.structures import Pointclouds
 
-def sample_surface(meshes: Meshes, count: int, generator: torch.Generator | None = None) -> Surface:
+        return Pointclouds(self.points, self.normals)
+
+
+def sample_surface(meshes: Meshes | Any, count: int, generator: torch.Generator | None = None) -> Surface:
     """`count` independent points on each mesh. They have gradients for the vertices, but not through the areas."""
+    meshes = Meshes.of(meshes)
     topology, batch = meshes.topology, len(meshes)
     faces, owner = topology.faces, topology.mesh_of_face
     if len(faces) == 0:
@@ -29,7 +36,7 @@ def sample_surface(meshes: Meshes, count: int, generator: torch.Generator | None
         valid = totals.isfinite() & (totals > 0)
         # Each valid mesh takes up one unit of a running sum, which a single search then inverts for the whole batch.
         shares = (areas / totals[owner]).where(valid[owner], 0).cumsum(0)
-        stops = faces.new_tensor(topology.face_counts).cumsum(0)
+        stops = tensor_like(topology.face_counts, faces).cumsum(0)
         edges = F.pad(shares, (1, 0))[F.pad(stops, (1, 0))][:, None]
         pick, u, v = torch.rand(3, batch, count, 1, generator=generator, device=faces.device)
         chosen = torch.searchsorted(shares, edges[:-1] + pick[..., 0] * edges.diff(dim=0), right=True)

@@ -1,5 +1,7 @@
 """Spheres, and splitting each triangle into four."""
 
+from typing import Any
+
 import torch
 import trimesh
 from torch import Tensor
@@ -13,8 +15,11 @@ def icosphere(level: int) -> Mesh:
     return Mesh(torch.tensor(sphere.vertices).float(), torch.tensor(sphere.faces))
 
 
-def subdivide(meshes: Meshes, features: Tensor) -> tuple[Meshes, Tensor]:
+def subdivide(meshes: Meshes | Any, features: Tensor) -> tuple[Any, Tensor]:
     """Adds a vertex in the middle of each edge, with the mean of its ends' (V, C) `features`."""
+    if not isinstance(meshes, Meshes):  # PyTorch3D's come back as such
+        ours, features = subdivide(Meshes.of(meshes), features)
+        return ours.to_pytorch3d(), features
     topology, count = meshes.topology, len(meshes.vertices)
     starts, ends = topology.faces, topology.faces.roll(-1, 1)
     edges, edge_of_side = (starts.minimum(ends) << 32 | starts.maximum(ends)).unique(return_inverse=True)

@@ -1,9 +1,12 @@
 """Meshes to voxel grids. Grids are boolean and indexed (B, z, y, x)."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
 from oneview.kernels import rasterize
+from oneview.kernels.support.devices import tensor_like
 from oneview.meshes.batch import Meshes
 from oneview.meshes.cubify import UNIT_BOUNDS, Bounds
 from oneview.meshes.sampling import sample_surface
@@ -12,8 +15,9 @@ _SAMPLES_PER_SLICE_CELL = 64
 _CAMERA_DISTANCE = 256.0  # in grid lengths: far enough for perspective to move a depth by under 0.1% of the grid
 
 
-def voxelize(meshes: Meshes, size: int, bounds: Bounds = UNIT_BOUNDS) -> Tensor:
+def voxelize(meshes: Meshes | Any, size: int, bounds: Bounds = UNIT_BOUNDS) -> Tensor:
     """Solid size^3 grids: the cells inside each mesh, and those that hold one of many seeded surface samples."""
+    meshes = Meshes.of(meshes)
     generator = torch.Generator(meshes.vertices.device).manual_seed(0)
     surface = sample_surface(meshes, _SAMPLES_PER_SLICE_CELL * size**2, generator)
     shell = cells_with_points(surface.points, size, bounds) & surface.valid[:, None, None, None]
@@ -52,5 +56,5 @@ def interior_cells(meshes: Meshes, size: int, bounds: Bounds = UNIT_BOUNDS) -> T
 
 
 def _fractions(points: Tensor, bounds: Bounds) -> Tensor:
-    low, high = points.new_tensor(bounds)
+    low, high = tensor_like(bounds, points)
     return (points - low) / (high - low)

@@ -1,6 +1,7 @@
-"""Pictures and progress during a run."""
+"""Pictures, progress and the choice of kernels during a run."""
 
 import time
+from collections.abc import Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, cast
@@ -12,10 +13,13 @@ from lightning.pytorch.callbacks import ProgressBar, RichProgressBar
 
 from oneview.datamodules.base import DataModule
 from oneview.files import atomic
+from oneview.kernels.support.interop import Backend, use_backend
 from oneview.lightning_modules.base import PaperModule
 from oneview.media.video import SLOW_FRAMES_PER_SECOND, write_gif
 from oneview.meshes.files import for_viewers, write_mesh
 from oneview.terminal import console, say
+
+_STEPS_BETWEEN_LOOKS = 20  # at the loss, for the progress bar
 
 
 class Pictures(Callback):
@@ -58,12 +62,39 @@ class Pictures(Callback):
             self.run.log(logged)
 
 
+class StepBackend(Callback):
+    """Only the steps run on `kernels.backend`. Preparing data and drawing pictures are no part of the comparison."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self._enter()  # to find out now if it is missing
+        self._leave()
+
+    def _enter(self, *_: Any, **__: Any) -> None:
+        use_backend(self.backend)
+
+    def _leave(self, *_: Any, **__: Any) -> None:
+        use_backend("oneview")
+
+    on_train_batch_start = on_validation_batch_start = on_test_batch_start = _enter
+    on_train_batch_end = on_validation_batch_end = on_test_batch_end = on_exception = _leave
+
+
+def _latest_loss(module: LightningModule) -> float:
+    """Reading it makes a GPU wait, so the bars do that only now and then."""
+    return float(sum(cast(PaperModule, module).latest_terms.values()))
+
+
 class _TerminalProgress(RichProgressBar):
+    shown: Mapping[str, float] = {}
+
     def _get_train_description(self, current_epoch: int) -> str:
         return "Training"  # the whole run is one epoch
 
     def get_metrics(self, trainer: Trainer, pl_module: LightningModule) -> dict[str, Any]:
-        return dict(trainer.progress_bar_metrics)
+        if trainer.global_step % _STEPS_BETWEEN_LOOKS == 0 and hasattr(pl_module, "latest_terms"):
+            self.shown = {"loss": _latest_loss(pl_module)}
+        return dict(self.shown)
 
 
 class _LogProgress(ProgressBar):
@@ -83,11 +114,9 @@ class _LogProgress(ProgressBar):
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any) -> None:
         step, steps, now = trainer.global_step, trainer.max_steps, time.monotonic()
         if step > self.first_step and now - self.printed >= 60:
-            self.printed, left = (
-                now,
-                timedelta(seconds=round((now - self.started) / (step - self.first_step) * (steps - step))),
-            )
-            say(f"Step {step} of {steps}: loss {trainer.progress_bar_metrics['train/loss']:.3f}, about {left} left")
+            self.printed, pace = now, (now - self.started) / (step - self.first_step)
+            left = timedelta(seconds=round(pace * (steps - step)))
+            say(f"Step {step} of {steps}: loss {_latest_loss(module):.3f}, about {left} left")
 
     def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
         if self.score in trainer.callback_metrics:

@@ -1,6 +1,9 @@
 """`oneview train` and `oneview eval`."""
 
 import math
+import os
+import shlex
+import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -9,17 +12,18 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import wandb
-from lightning import Callback, Trainer, seed_everything
+from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import LearningRateMonitor
 from lightning.pytorch.loggers import Logger, WandbLogger
 
 from oneview.config import Config, plain
 from oneview.datamodules.base import DataModule
 from oneview.errors import InputError, StoppedError
-from oneview.files import check_unused, read_json, write_json
+from oneview.files import atomic, check_unused, read_json, write_json
 from oneview.lightning_modules.base import PaperModule
 from oneview.papers import PAPERS
-from oneview.runs.callbacks import Pictures, progress_callback
+from oneview.runs.api import assemble
+from oneview.runs.callbacks import Pictures, StepBackend, progress_callback
 from oneview.runs.checkpoints import find_checkpoint, load_run, read_checkpoint, save_weights
 from oneview.runs.folder import check_continues, claimed_folder, finished_as_asked, next_numbered_folder, record_start
 from oneview.runs.guard import Guard
@@ -41,7 +45,7 @@ class Result(NamedTuple):
 def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
     """Train an experiment, or continue it if `run.dir` holds a start, and score its best checkpoint."""
     keep_freed_memory()
-    asked = plain(config)
+    asked, backend = plain(config), StepBackend(config.kernels.backend)
     # Whatever can be wrong with the settings, data or weights is found before there is a folder to leave behind.
     if not finished_as_asked(config):
         config, module, data = _prepare(config)
@@ -55,20 +59,33 @@ def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
 
     with _folder(config, asked) as folder:
         checkpoints = Checkpoints(folder, config.run.checkpoint_every_steps, module.main_score)
-        callbacks = [SeedEachBatch(config.seed), Guard(data), *callbacks, checkpoints]
-        with _recording(config, folder, module, data, callbacks) as (trainer, run):
+        callbacks = [backend, SeedEachBatch(config.seed), Guard(data), *callbacks, checkpoints]
+        with _recording(config, folder, module, data, callbacks, "train") as (trainer, run):
             if next(module.parameters(), None) is not None:
                 _fit(trainer, module, data, checkpoints)
             elif is_first_rank():  # a baseline with nothing to learn
                 save_weights(module, config, folder)
-            return _score(trainer, module, data, folder, run)
+            result = _score(trainer, module, data, folder, run)
+    if is_first_rank() and PAPERS[config.paper].writer:
+        _suggest_predicting(data, folder)
+    return result
+
+
+def _suggest_predicting(data: DataModule, folder: Path) -> None:
+    """With some held-out pictures, so that the command can be pasted as it is."""
+    for number, picture in enumerate(data.examples(), 1):
+        with atomic(folder / f"examples/{number}.png") as partial:
+            picture.save(partial)
+    oneview = "oneview" if shutil.which("oneview") else shlex.join([os.path.relpath(sys.executable), "-m", "oneview"])
+    arguments = shlex.join(map(str, [folder, folder / "examples", "--out", folder / "results", *data.EXAMPLE_OPTIONS]))
+    say(f"\nNext, try it on some pictures, or on your own:\n  {oneview} predict {arguments}")
 
 
 def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
     """Score a run folder or checkpoint, in a new folder under the run's `evals/`. The run itself stays as it is."""
     checkpoint = find_checkpoint(run.expanduser())
     module, config = load_run(checkpoint, [*_THIS_MACHINE, *overrides])
-    data = PAPERS[config.paper].datamodule(config.data, config.seed)
+    backend, data = StepBackend(config.kernels.backend), PAPERS[config.paper].datamodule(config.data, config.seed)
     data.prepare_data()
     data.check_ranks(rank_count(build_trainer(config)))
     if is_first_rank():
@@ -76,16 +93,17 @@ def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
             home = checkpoint.parent.parent if checkpoint.parent.name == "checkpoints" else checkpoint.parent
             config.run.dir = next_numbered_folder(home / "evals")
         check_unused(config.run.dir, "run.dir")
-    with _folder(config, plain(config)) as folder, _recording(config, folder, module, data, []) as (trainer, tracked):
+    with (
+        _folder(config, plain(config)) as folder,
+        _recording(config, folder, module, data, [backend], "eval") as (trainer, tracked),
+    ):
         return _score(trainer, module, data, folder, tracked)
 
 
 def _prepare(config: Config) -> tuple[Config, PaperModule, DataModule]:
     """The settings come back with what only the data can tell."""
-    paper, ranks = PAPERS[config.paper], rank_count(build_trainer(config))
-    data = paper.datamodule(config.data, config.seed)
-    seed_everything(config.seed, verbose=False)
-    module = paper.module(config.model, config.data)
+    ranks = rank_count(build_trainer(config))
+    module, data = assemble(config)
     data.prepare_data()
     data.check_ranks(ranks)
     for part, share in (("val", config.trainer.limit_val_batches), ("test", config.trainer.limit_test_batches)):
@@ -119,14 +137,14 @@ def _fit(trainer: Trainer, module: PaperModule, data: DataModule, checkpoints: C
 
 @contextmanager
 def _recording(
-    config: Config, folder: Path, module: PaperModule, data: DataModule, callbacks: list[Callback]
+    config: Config, folder: Path, module: PaperModule, data: DataModule, callbacks: list[Callback], job: str
 ) -> Iterator[tuple[Trainer, wandb.Run | None]]:
     """A Trainer that records into `folder` and W&B."""
     run, loggers = None, list[Logger]()
     if is_first_rank():
         say(f"Writing to {folder}")
         run_id = record_start(folder, config, module.headline_scores())
-        run = start_wandb(config, folder, "train" if callbacks else "eval", run_id)
+        run = start_wandb(config, folder, job, run_id)
         loggers.append(History(folder))
         callbacks = [*callbacks, LearningRateMonitor(), Pictures(folder, config.run.pictures_every_steps, data, run)]
         if run:

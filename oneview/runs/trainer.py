@@ -51,7 +51,6 @@ def build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Seq
             enable_checkpointing=False,
             enable_model_summary=False,
             num_sanity_val_steps=0,
-            use_distributed_sampler=False,
         )
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"Lightning refuses these trainer.* settings: {error}") from None

@@ -10,30 +10,44 @@ from oneview.config import Config, load_config
 from oneview.datamodules.base import listing, problems_shown
 from oneview.errors import InputError
 from oneview.files import atomic, check_unused
-from oneview.lightning_modules.base import PredictOptions, Released
+from oneview.lightning_modules.paper import Released
+from oneview.lightning_modules.writer import PredictOptions
 from oneview.media.inputs import find_inputs
 from oneview.papers import PAPERS
+from oneview.reports.gallery import write_gallery
 from oneview.runs.checkpoints import load_run, save_weights
 from oneview.runs.folder import next_numbered_folder, write_config
-from oneview.terminal import print_table, say
+from oneview.runs.memory import keep_freed_memory
+from oneview.terminal import print_table, progress_bar, say
 
 
-def predict(
-    run: Path, inputs: Sequence[Path], out: Path, options: PredictOptions, overrides: Sequence[str] = ()
-) -> None:
+@torch.no_grad()
+def predict(run: Path, inputs: Sequence[Path], out: Path, options: PredictOptions) -> None:
     """Write a run's results for photos, videos and folders into the new folder `out`."""
-    check_unused(out, "--out")
+    check_unused(out := out.expanduser(), "--out")
+    keep_freed_memory()
     found = find_inputs(inputs)
-    module, config = load_run(run, overrides)
+    module, config = load_run(run)
+    if (kind := PAPERS[config.paper].writer) is None:
+        raise InputError(f"The paper {config.paper} has no ResultWriter, so it cannot predict. Give its Paper one.")
     for name, value in options._asdict().items():
-        if value != options._field_defaults[name] and name not in PAPERS[config.paper].predict_options:
+        if value != options._field_defaults[name] and name not in kind.OPTIONS:
             raise InputError(f"--{name.replace('_', '-')} does not apply to {config.paper} runs. Leave it out.")
     if options.whole:
         config.data.crop = None
-    if problems := PAPERS[config.paper].predict(
-        module.to("cuda" if torch.cuda.is_available() else "cpu"), found, out.expanduser(), options
-    ):
-        raise InputError(f"These inputs have no results:{listing(problems)}")
+    writer = kind(module.to("cuda" if torch.cuda.is_available() else "cpu"), out, options)
+    with progress_bar() as bar:
+        for source in bar.track(writer.select(found), description="Predicting"):
+            try:
+                writer.write(source)
+            except InputError as error:
+                writer.problems.append(str(error))
+    writer.finish()
+    if folders := [out / source.name for source in found if (out / source.name).is_dir()]:
+        write_gallery(out / "index.html", folders, kind.SHOWN)
+        say(f"Wrote results for {len(folders)} of {len(writer.select(found))} inputs. Open {out / 'index.html'}")
+    if writer.problems:
+        raise InputError(f"These inputs have no results:{listing(writer.problems)}")
 
 
 def import_checkpoint(path: Path, out: Path, like: str | None, overrides: Sequence[str] = ()) -> None:

@@ -1,5 +1,8 @@
 """Compiles every Triton kernel without a GPU. It is a program, as the tests' own process interprets the kernels."""
 
+import re
+import subprocess
+import tempfile
 from itertools import product
 
 import triton
@@ -7,24 +10,38 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 from oneview.kernels.neighbors import gpu as neighbors
+from oneview.kernels.neighbors import gpu_tree
 from oneview.kernels.raster import gpu as raster
 
+PIXELS = {"PIXELS": raster.PIXELS_PER_PROGRAM}
 KERNELS = [
-    (neighbors.nearest_kernel, {"MANHATTAN": False, **neighbors.BLOCKS}, neighbors.OPTIONS),
-    (neighbors.nearest_kernel, {"MANHATTAN": True, **neighbors.BLOCKS}, neighbors.OPTIONS),
+    (gpu_tree.keys_kernel, {}, gpu_tree.OPTIONS),
+    (gpu_tree.tiles_kernel, {}, gpu_tree.OPTIONS),
+    (neighbors.nearest_kernel, {"MANHATTAN": False, "COUNT_SCANS": False}, neighbors.OPTIONS),
+    (neighbors.nearest_kernel, {"MANHATTAN": True, "COUNT_SCANS": True}, neighbors.OPTIONS),
     (raster.small_faces_kernel, {"FACES": raster.FACES_PER_PROGRAM}, raster.OPTIONS),
-    (raster.large_faces_kernel, {"SIDE": raster.TILE_SIDE}, raster.OPTIONS),
+    (raster.tiles_kernel, {"SIDE": raster.TILE_SIDE}, raster.OPTIONS),
+    (raster.gradient_kernel, {"HAS_BARYCENTRICS": True, "BY_PIXEL": False, **PIXELS}, raster.OPTIONS),
+    (raster.gradient_kernel, {"HAS_BARYCENTRICS": False, "BY_PIXEL": True, **PIXELS}, raster.OPTIONS),
 ]
+INTEGERS = {
+    "*i64": "lengths query_lengths order nearest usable scans faces spans keys faults face_index",
+    "*i32": "ids query_ids target_ids large large_counts",
+    "i32": "capacity query_capacity target_capacity most_faces height width",
+}
 
-for capability, real, (kernel, constants, options) in product((80, 90), ("fp32", "fp64"), KERNELS):
-    types = dict.fromkeys(("queries", "targets", "distances", "points", "near_plane"), f"*{real}")
-    types |= dict.fromkeys(("query_lengths", "target_lengths", "nearest", "faces", "spans", "keys", "visible"), "*i64")
-    types |= dict.fromkeys(("large", "large_counts"), "*i32") | dict.fromkeys(constants, "constexpr")
-    signature = {name: types.get(name, "i32") for name in kernel.arg_names}
+for (capability, real), (kernel, constants, options) in product([(80, "fp32"), (90, "fp32"), (90, "fp64")], KERNELS):
+    types = {name: kind for kind, names in INTEGERS.items() for name in names.split()}
+    signature = {name: "constexpr" if name in constants else types.get(name, f"*{real}") for name in kernel.arg_names}
     if real == "fp64":  # a launch turns an integer that equals 1 into a constant, which must compile too
         constants = constants | {name: 1 for name, kind in signature.items() if kind == "i32"}
         signature |= dict.fromkeys(constants, "constexpr")
     binary = triton.compile(ASTSource(kernel, signature, constants), GPUTarget("cuda", capability, 32), options)
-    assert binary.asm["cubin"] and f".target sm_{capability}" in binary.asm["ptx"]
-    assert "fma." not in binary.asm["ptx"] and "div.full" not in binary.asm["ptx"], "it would round unlike the CPU"
-    print(kernel.__name__, real, capability)
+    assert f".target sm_{capability}" in binary.asm["ptx"] and "fma." not in binary.asm["ptx"], "it would round apart"
+    assert "div.full" not in binary.asm["ptx"] or kernel is gpu_tree.keys_kernel, "only the sorting may be approximate"
+    with tempfile.NamedTemporaryFile(buffering=0) as cubin:
+        cubin.write(binary.asm["cubin"])
+        usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", cubin.name], text=True)
+    registers, stack = re.search(r"REG:(\d+) STACK:(\d+)", usage).groups()
+    assert stack == "0", f"{kernel.__name__} spills {stack} bytes of registers"
+    print(f"{kernel.__name__}, {real}, sm_{capability}: {registers} registers")

@@ -37,6 +37,18 @@ def test_deep_trees_match_brute_force(seed):
     assert nearest_neighbors(x[None], y[None]).index[0].equal(twin.nearest_neighbors(x, y)[1])
 
 
+@pytest.mark.parametrize("kind", ["uniform", "cluster and outliers", "one point repeated"])
+def test_the_triton_search_skips_most_of_a_deep_tree(kind):
+    gpu, device = pytest.importorskip("oneview.kernels.neighbors.gpu"), "cuda" if torch.cuda.is_available() else "cpu"
+    y = CLOUDS[kind](34_000).contiguous()  # over one top box
+    x = y[(y - y[1]).norm(dim=1).argsort()[:128]] * 1.0001
+    results = [torch.empty(1, n, dtype=dtype, device=device) for n in (128, 0) for dtype in (torch.float32, torch.long)]
+    scans, lengths = torch.zeros(1, dtype=torch.long, device=device), torch.tensor([[128], [34_000]], device=device)
+    assert gpu.search([x[None].to(device), y[None].to(device)], lengths, False, results, scans)
+    assert results[1][0].cpu().equal(twin.nearest_neighbors(x, y)[1])
+    assert 0 < int(scans) * 32 * 32 < 0.02 * 128 * 34_000
+
+
 @pytest.mark.parametrize("count", [0, 1, 15, 16, 17, 33, 129, 257])
 def test_ragged_batches_ignore_their_padding(device, count):
     x, y = torch.rand(3, 257, 3), torch.rand(3, 257, 3)
@@ -111,6 +123,6 @@ def test_opcheck(device):
     x, y, lengths = torch.rand(2, 20, 3, requires_grad=True), torch.rand(2, 30, 3), torch.tensor([20, 7])
     results = torch.library.opcheck(
         nearest_points,
-        (*(t.detach().to(device).requires_grad_(t.requires_grad) for t in (x, y, lengths, lengths)), False, True),
+        (*(t.detach().to(device).requires_grad_(t.requires_grad) for t in (x, y, lengths, lengths)), False, True, True),
     )
     assert set(results.values()) == {"SUCCESS"}

@@ -5,7 +5,7 @@ from torch.testing import assert_close
 from oneview.errors import InputError
 from oneview.kernels import rasterize
 from oneview.kernels.raster import twin
-from oneview.kernels.raster.op import visible_faces
+from oneview.kernels.raster.op import draw_faces
 from oneview.meshes.batch import grid_faces
 
 SIZE = (20, 27)
@@ -150,10 +150,30 @@ def test_bad_arguments(changes, message):
         rasterize(**good | changes)
 
 
+@pytest.mark.parametrize("bad", [torch.nan, torch.inf, 1e30, 99, -1])
+def test_bad_values_are_named_or_on_request_left_out(device, bad):
+    vertices, faces = soup(6, 0.7, depth=3)
+    expected = rasterize(vertices[None], faces[:5], INTRINSICS, SIZE).depth
+    (faces if isinstance(bad, int) else vertices)[-1, 0] = bad
+    with pytest.raises(InputError, match="faces must index" if isinstance(bad, int) else "vertex 17 of mesh 0"):
+        rasterize(vertices[None].to(device), faces, INTRINSICS, SIZE)
+    assert rasterize(vertices[None].to(device), faces, INTRINSICS, SIZE, check=False).depth.cpu().equal(expected)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_long_triangles_in_a_wide_image_match_ray_casting(seed):
+    torch.manual_seed(seed)
+    vertices, faces = soup(12, 1, depth=[0.3, 3][seed % 2], dtype=torch.float64)
+    vertices[1::6] = vertices[::6] + 0.02  # slivers
+    arguments = faces, INTRINSICS * torch.tensor([[11], [2], [1]]), (50, 301)
+    assert rasterize(vertices[None], *arguments).face_index[0].equal(twin.rasterize(vertices, *arguments)[0])
+
+
 def test_opcheck(device):
     vertices, faces = soup(5, 0.5)
-    tensors = (INTRINSICS @ vertices.T, faces, torch.tensor([[0, 15, 0, 5]]))
-    results = torch.library.opcheck(visible_faces, (*(tensor.to(device) for tensor in tensors), 5, 16, 16, 1e-3))
+    tensors = vertices, faces, torch.tensor([[0, 15, 0, 5]]), INTRINSICS[None].clone()
+    tensors = [tensor.to(device).requires_grad_(tensor.is_floating_point()) for tensor in tensors]
+    results = torch.library.opcheck(draw_faces, (*tensors, 5, 16, 16, 1e-3, True))
     assert set(results.values()) == {"SUCCESS"}
 
 

@@ -124,7 +124,7 @@ def test_the_single_object_model_trains_and_scores(renderings, case):
         f"data.root={renderings}",
         "preset=cpu",
         "data.short_side=48",
-        "model.voxel.size=8",
+        "model.voxel={size: 8, threshold: 0.05}",  # so that an untrained model fills some cells
         "data.batch_size=2",
     ]
     config = load_config("meshrcnn_shapenet", [*settings, "model.mesh.points=200", *VARIANTS.get(case, [])])
@@ -145,10 +145,15 @@ def test_the_single_object_model_trains_and_scores(renderings, case):
         assert (scores["vertices"], scores["faces"]) == {"sphere": (162, 320), "pixel2mesh": (642, 1280)}[case]
 
 
-def test_the_true_voxels_cubify_onto_the_true_surface(renderings):
-    config = load_config("meshrcnn_shapenet", [f"data.root={renderings}", "model.encoder.backbone=resnet18"])
+@pytest.mark.parametrize("compact", [False, True])
+def test_the_true_voxels_cubify_onto_the_true_surface(renderings, compact):
+    encoder = f"model.encoder={{backbone: resnet18, compact: {compact}}}"
+    config = load_config("meshrcnn_shapenet", [f"data.root={renderings}", encoder])
     model, (views, meshes) = ObjectModel(config.model), ShapeNetDataModule(config.data).preview_batch()
-    for cubified, true in zip(model.cubified(model.true_voxels(views)).unpack(), meshes, strict=True):
+    frustums = model.encode(views.image).frustums
+    for cubified, true in zip(
+        model.cubified(model.true_voxels(views, frustums), frustums).unpack(), meshes, strict=True
+    ):
         cubified_mask, true_mask = (
             rasterize(mesh.vertices[None], mesh.faces, r2n2_intrinsics(192), (192, 192)).mask
             for mesh in (cubified, true)

@@ -4,7 +4,17 @@ import trimesh
 from torch.nn import functional as F
 from torch.testing import assert_close
 
-from oneview.meshes import GraphConv, Mesh, Meshes, align_vertices, cubify, edge_loss, sample_surface, voxelize
+from oneview.meshes import (
+    GraphConv,
+    Mesh,
+    Meshes,
+    align_and_reduce,
+    align_vertices,
+    cubify,
+    edge_loss,
+    sample_surface,
+    voxelize,
+)
 from oneview.meshes.batch import merge
 from oneview.meshes.subdivide import icosphere, subdivide
 
@@ -86,6 +96,17 @@ def test_alignment_matches_grid_sample(padding):
     slow = F.grid_sample(maps, positions[:, None], padding_mode=padding, align_corners=True)[:, :, 0].mT.flatten(0, 1)
     inputs, weights = (maps, positions), torch.randn(100, 4)
     assert_close((fast, torch.autograd.grad(fast, inputs, weights)), (slow, torch.autograd.grad(slow, inputs, weights)))
+
+
+@pytest.mark.parametrize("padding", ["border", "zeros"])
+def test_reducing_first_matches_sampling_first(padding):
+    maps = [torch.randn(2, channels, *size, requires_grad=True) for channels, size in ((3, (5, 7)), (2, (2, 3)))]
+    positions, weight = (torch.rand(2, 50, 2) * 3 - 1.5).requires_grad_(), torch.randn(4, 5, requires_grad=True)
+    fast = align_and_reduce(maps, weight, positions.flatten(0, 1), torch.arange(100) // 50, padding)
+    sampled = [F.grid_sample(level, positions[:, None], padding_mode=padding, align_corners=True) for level in maps]
+    slow, upstream = torch.cat(sampled, 1)[:, :, 0].mT.flatten(0, 1) @ weight.T, torch.randn(100, 4)
+    results = [(out, torch.autograd.grad(out, (*maps, positions, weight), upstream)) for out in (fast, slow)]
+    assert_close(*results, atol=1e-4, rtol=1e-4)
 
 
 def test_voxelize_fills_solids_keeps_thin_parts_and_leaves_gaps(box_mesh):

@@ -17,7 +17,11 @@ def papers(tiny, furniture, renderings, tmp_path_factory):
     sparse = shutil.copytree(furniture, tmp_path_factory.mktemp("sparse") / "data")
     split = json.loads((path := sparse / "pix3d_generated_train.json").read_text())
     path.write_text(json.dumps(split | {"images": split["images"][:2], "annotations": split["annotations"][:1]}))
-    shapenet = ["data.short_side=48", "model.voxel.size=8", "model.mesh={points: 200, start_after: 1}"]
+    shapenet = [
+        "data.short_side=48",
+        "model.voxel={size: 8, threshold: 0.05}",
+        "model.mesh={points: 200, start_after: 1}",
+    ]
     own = {
         "pix3d": ["meshrcnn_pix3d", *tiny, f"data.root={sparse}", "model.detector.detections=2"],
         "shapenet": ["meshrcnn_shapenet", f"data.root={renderings}", "model.encoder.weights=random", *shapenet],

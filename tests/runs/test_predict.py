@@ -11,9 +11,9 @@ from PIL import Image
 
 from oneview.config import load_config
 from oneview.errors import InputError
-from oneview.lightning_modules.base import PredictOptions
 from oneview.lightning_modules.unsup3d import released
 from oneview.lightning_modules.unsup3d.module import Unsup3D
+from oneview.lightning_modules.writer import PredictOptions
 from oneview.runs import import_checkpoint, load_run, predict, train
 
 MAPS = ["depth", "normals", "albedo", "shading", "confidence", "mirror_confidence", "symmetry_plane", "asymmetry"]
@@ -67,6 +67,8 @@ def test_folders_videos_and_bad_files(run, photo, tmp_path, write_video):
         predict(run.folder, [inputs], tmp_path / "out", PredictOptions(crop=[2, 2, 60, 60]))
     written = sorted(path.parent.relative_to(tmp_path / "out").as_posix() for path in tmp_path.rglob("mesh.glb"))
     assert written == ["a", "a_2", "clip/000000", "clip/000001", "clip/000002"]
+    page = (tmp_path / "out/index.html").read_text("utf-8")
+    assert 'src="./clip/000000/albedo.png"' in page and page.count("data-mesh=") == 3 and "broken" not in page
     with pytest.raises(InputError, match="never overwritten"):
         predict(run.folder, [inputs], tmp_path / "out", PredictOptions())
 

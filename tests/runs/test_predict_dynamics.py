@@ -9,7 +9,7 @@ from torchvision.transforms.functional import to_tensor
 from oneview.config import load_config
 from oneview.datamodules.motion.pairs import ShapeFilesConfig, generate_shapes
 from oneview.errors import InputError
-from oneview.lightning_modules.base import PredictOptions
+from oneview.lightning_modules.writer import PredictOptions
 from oneview.runs import evaluate, load_run, predict, train
 
 SMALL = ["data.size=32", "data.generate={train: 12, held_out: 3}", "data.batch_size=4", "trainer.max_steps=5"]
@@ -50,6 +50,9 @@ def test_images_pairs_and_videos(run, pairs, tmp_path, write_video):
     )
     assert [Image.open(out / name / "extrapolation.gif").n_frames for name in ("alone", "val_000000_im1")] == [3, 4]
     assert Image.open(out / "alone/transfer.gif").n_frames == 2
+
+    gallery = (out / "index.html").read_text("utf-8")
+    assert "<h2>&lt;!--&lt;script&gt;</h2>" in gallery and "./%3C%21--%3Cscript%3E/samples.gif" in gallery
 
     page = (out / "study.html").read_text("utf-8")
     data = re.search(r'id="trials">(.*?)</script>', page)[1]

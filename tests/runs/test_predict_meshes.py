@@ -8,8 +8,8 @@ from PIL import ExifTags, Image
 
 from oneview.config import load_config
 from oneview.errors import InputError
-from oneview.lightning_modules.base import PredictOptions
 from oneview.lightning_modules.meshrcnn.module import MeshRCNN
+from oneview.lightning_modules.writer import PredictOptions
 from oneview.runs import check_data, predict
 from oneview.runs.checkpoints import save_weights
 

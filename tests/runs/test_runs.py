@@ -2,6 +2,7 @@ import csv
 import json
 import os
 import shutil
+from importlib.util import find_spec
 from itertools import product
 
 import pytest
@@ -59,7 +60,8 @@ def small_pairs(name, root, request):
 
 @pytest.mark.parametrize("name", experiments())
 def test_every_shipped_experiment_takes_a_step_at_its_shipped_size(name, tmp_path, request):
-    prepare = {"meshrcnn": small_scenes, "unsup3d": small_photos, "dynamics": small_pairs}[name.partition("_")[0]]
+    small = {"meshrcnn": small_scenes, "unsup3d": small_photos, "dynamics": small_pairs}
+    prepare = small.get(name.partition("_")[0], lambda *_: [])
     settings = [*prepare(name, tmp_path / "data", request), *QUIET, "trainer.fast_dev_run=true", "trainer.devices=1"]
     settings += ["data.batch_size=2", "data.workers=0", f"data.root={tmp_path / 'data'}", f"run.dir={tmp_path / 'run'}"]
     result = train(load_config(name, settings))
@@ -116,6 +118,7 @@ def test_a_run_is_never_overwritten(run):
         ("trainer.accumulate_grad_batches=3", "global batch"),
         ("trainer.strategy=fast", "Lightning refuses"),
         ("model.voxel.size=9", "must be even"),
+        *[("kernels.backend=pytorch3d", "PyTorch3D is not installed")] * (not find_spec("pytorch3d")),
     ],
 )
 def test_a_refused_run_leaves_no_folder(tiny, tmp_path, override, message):

@@ -1,0 +1,68 @@
+"""The chamfer distance beside the k-d trees, which get every core and must build their trees as we do."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from pykdtree.kdtree import KDTree
+from scipy.spatial import cKDTree
+from torch import Tensor
+
+from benchmarks.peers import pytorch3d
+from benchmarks.rows import Row, beside, beside_fastest
+from benchmarks.timing import timed
+from benchmarks.workloads import chamfer_with_gradients, clouds
+from oneview.kernels import chamfer_distance
+
+_POOL = ThreadPoolExecutor(torch.get_num_threads())
+
+
+def _pykdtree(queries: np.ndarray, targets: np.ndarray) -> float:
+    return KDTree(targets).query(queries, sqr_dists=True)[0].mean()
+
+
+def _scipy(queries: np.ndarray, targets: np.ndarray) -> float:
+    return np.square(cKDTree(targets, balanced_tree=False, compact_nodes=False).query(queries, workers=-1)[0]).mean()
+
+
+def _chamfer(search: Callable, spread: Callable, x: np.ndarray, y: np.ndarray) -> float:
+    return sum(spread(search, [*x, *y], [*y, *x])) / len(x)
+
+
+def _compare(work: str, x: Tensor, y: Tensor, target: float) -> Row:
+    arrays = x.numpy(), y.numpy()
+    peers = {
+        "pykdtree": timed(_chamfer, _pykdtree, map, *arrays, seconds=0.3),
+        "pykdtree, in a thread pool": timed(_chamfer, _pykdtree, _POOL.map, *arrays, seconds=0.3),
+        "SciPy": timed(_chamfer, _scipy, _POOL.map, *arrays, seconds=0.3),
+    }
+    return beside_fastest(f"Chamfer, {work}", timed(lambda: chamfer_distance(x, y)[0]), peers, target)
+
+
+def _awkward() -> dict[str, tuple[Tensor, Tensor]]:
+    (x, y), flat = clouds(1, 20_000), torch.tensor([1, 1, 0])
+    centres = torch.rand(20, 3, generator=torch.Generator().manual_seed(0)).repeat(1000, 1)
+    return {
+        "far apart": (x, y + 100),
+        "in 20 tight clusters": (centres + 1e-3 * x, centres + 1e-3 * y),
+        "planar": (x * flat, y * flat),
+        "100 points, 200 times each": (x[:, :100].repeat(1, 200, 1), y[:, :100].repeat(1, 200, 1)),
+        "100 against 500,000": (x[:, :100], clouds(1, 500_000)[1]),
+        "1 x 1,000": clouds(1, 1000),
+        "1 x 100": clouds(1, 100),
+        "64 x 30": clouds(64, 30),
+    }
+
+
+def rows() -> Iterator[Row]:
+    for count in (10_000, 100_000, 1_000_000):
+        yield _compare(f"1 x {count:,} in a cube", *clouds(1, count), 5)._replace(curve=("Chamfer, points", count))
+        yield _compare(f"1 x {count:,} on surfaces", *clouds(1, count, on_surface=True), 5)
+    yield _compare("32 x 5,000 in a cube", *clouds(32, 5000), 5)
+    yield _compare("32 x 5,000 on surfaces", *clouds(32, 5000, on_surface=True), 5)
+    for name, (x, y) in _awkward().items():
+        yield _compare(name, x, y, 1)
+    pair = clouds(32, 5000)
+    ours, theirs = timed(chamfer_with_gradients, *pair), pytorch3d("chamfer", *pair)
+    yield beside("Chamfer forward and backward, 32 x 5,000", ours, "PyTorch3D", theirs, 250)

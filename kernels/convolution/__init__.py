@@ -1,0 +1,1 @@
+"""Convolution with large filters, in fewer multiplications."""

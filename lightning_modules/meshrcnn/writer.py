@@ -1,0 +1,93 @@
+"""`oneview predict` for Mesh R-CNN."""
+
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from lightning.fabric.utilities import move_data_to_device
+from PIL import Image, ImageOps
+
+from oneview.cameras import resize_intrinsics
+from oneview.errors import InputError
+from oneview.files import write_json
+from oneview.lightning_modules.meshrcnn.module import MeshRCNN
+from oneview.lightning_modules.meshrcnn.object_model import ObjectModel
+from oneview.lightning_modules.meshrcnn.pictures import together
+from oneview.lightning_modules.meshrcnn.prediction import Found, Reconstruction
+from oneview.lightning_modules.writer import PredictOptions, ResultWriter
+from oneview.media.drawing import BLUE, ORANGE, PANEL_SIDE, draw_mesh, draw_region, draw_turned
+from oneview.media.inputs import Input
+from oneview.media.video import is_video, write_gif
+from oneview.meshes import Mesh
+from oneview.meshes.files import for_viewers, write_mesh
+
+_OVERLAY_SIDE = 1024
+_COLORS = BLUE, ORANGE, (130, 220, 130), (240, 130, 190), (190, 160, 255)
+_TURNTABLE_DEGREES = range(0, 360, 15)
+
+
+class MeshWriter(ResultWriter):
+    OPTIONS = ("focal_length_px", "focal_length_35mm", "min_score", "stages")
+    SHOWN = ("detections.jpg", "overlay.jpg", "turntable.gif", "scene.glb")
+
+    module: MeshRCNN
+
+    def __init__(self, module: MeshRCNN, out: Path, options: PredictOptions) -> None:
+        super().__init__(module, out, options)
+        if isinstance(module.model, ObjectModel) and options._replace(stages=False) != PredictOptions():
+            raise InputError("A ShapeNet model has a fixed camera and no detector, so it takes only --stages.")
+
+    def write(self, source: Input) -> None:
+        if is_video(source.path):
+            raise InputError(f"{source.path} is a video, and Mesh R-CNN takes photos")
+        options = {name: getattr(self.options, name) for name in self.OPTIONS if name != "stages"}
+        result = move_data_to_device(self.module.predict(source.path, **options), "cpu")
+        (folder := self.out / source.name).mkdir(parents=True)
+        records = [self._write_object(folder / f"object_{n}", one) for n, one in enumerate(result.objects, 1)]
+        camera = {"width": result.photo.width, "height": result.photo.height, "intrinsics": result.intrinsics.tolist()}
+        camera["focal_length_from"] = result.focal_length_from
+        write_json(folder / "result.json", {"camera": camera, "objects": records}, indent=2)
+
+        panels = _overlays(result)
+        for name in ("detections", "overlay"):
+            panels[name].save(folder / f"{name}.jpg", quality=92)
+        scene = together([one.mesh for one in result.objects])
+        _write_meshes(folder / "scene", scene, ".glb", ".obj")
+        turns = [draw_turned(scene, scene.vertices, (PANEL_SIDE,) * 2, BLUE, angle) for angle in _TURNTABLE_DEGREES]
+        if len(scene.faces):
+            write_gif(folder / "turntable.gif", turns)
+        panels["turned"] = turns[3]
+        self.summarize({name: ImageOps.contain(panel, (PANEL_SIDE,) * 2) for name, panel in panels.items()})
+
+    def _write_object(self, stem: Path, one: Found) -> dict[str, Any]:
+        mesh = together([one.mesh])
+        record = {"name": stem.name, "label": one.label, "vertices": len(mesh.vertices), "faces": len(mesh.faces)}
+        _write_meshes(stem, mesh, ".glb", ".obj")
+        if one.box is not None and one.mask is not None:
+            record |= {"score": one.score, "box": one.box.tolist()}
+            Image.fromarray(one.mask.numpy()).save(f"{stem}_mask.png")
+        if self.options.stages:
+            for stage, own in enumerate(one.stages):
+                _write_meshes(Path(f"{stem}_stage_{stage}"), together([own]), ".glb")
+            if one.voxels is not None:
+                np.save(f"{stem}_voxels.npy", one.voxels.numpy())
+        return record
+
+
+def _overlays(result: Reconstruction) -> dict[str, Image.Image]:
+    side = min(max(*result.photo.size, 2 * PANEL_SIDE), _OVERLAY_SIDE)
+    labelled = overlay = small = ImageOps.contain(result.photo, (side, side))
+    intrinsics = resize_intrinsics(result.intrinsics, result.photo.size[::-1], small.size[::-1])
+    for one, color in zip(result.objects, cycle(_COLORS), strict=False):
+        overlay = draw_mesh(overlay, one.mesh, intrinsics, color, opacity=0.8)
+        if one.box is not None and one.mask is not None:
+            box = one.box * small.width / result.photo.width
+            labelled = draw_region(labelled, box, one.mask, f"{one.label} {one.score:.2f}", color)
+    return {"photo": small, "detections": labelled, "overlay": overlay}
+
+
+def _write_meshes(stem: Path, mesh: Mesh, *suffixes: str) -> None:
+    if len(mesh.faces):
+        for suffix in suffixes:
+            write_mesh(stem.with_suffix(suffix), for_viewers(mesh))

@@ -1,0 +1,55 @@
+"""What `oneview predict` needs from each paper."""
+
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from PIL import Image
+
+from oneview.media.drawing import contact_sheet
+from oneview.media.inputs import Input
+
+_SUMMARY_ROWS = 32
+
+
+class PredictOptions(NamedTuple):
+    crop: list[int] | None = None  # in place of the run's own
+    faces: bool = False  # frame each picture on its largest face
+    whole: bool = False  # or on its largest centred square
+    samples: int = 8  # futures of each frame
+    motion: Sequence[Path] = ()  # a video or two frames, whose motion is put on each input
+    steps: int = 4  # frames to extrapolate
+    seed: int = 0
+    focal_length_px: float | None = None
+    focal_length_35mm: float | None = None
+    min_score: float = 0.5
+    stages: bool = False  # also write the voxels and each stage's mesh
+
+
+class ResultWriter:
+    """Writes a folder in `out` for each input."""
+
+    OPTIONS: ClassVar[Collection[str]] = ()  # the fields of `PredictOptions` that it reads
+    SHOWN: ClassVar[Sequence[str]] = ()  # the pictures and GLB meshes of a folder that go on the page, as patterns
+
+    def __init__(self, module: Any, out: Path, options: PredictOptions) -> None:
+        self.module, self.out, self.options = module, out, options
+        self.problems: list[str] = []
+        self.rows: list[Mapping[str, Image.Image]] = []
+
+    def select(self, inputs: Sequence[Input]) -> Sequence[Input]:
+        """The inputs that get a folder."""
+        return inputs
+
+    def write(self, source: Input) -> None:
+        """An `InputError` is reported at the end, and the other inputs are still done."""
+        raise NotImplementedError
+
+    def summarize(self, panels: Mapping[str, Image.Image]) -> None:
+        """Add a row, by caption, to `summary.png`."""
+        if len(self.rows) < _SUMMARY_ROWS:
+            self.rows.append(panels)
+
+    def finish(self) -> None:
+        if self.rows:
+            contact_sheet(list(self.rows[0]), [list(row.values()) for row in self.rows]).save(self.out / "summary.png")
