@@ -54,10 +54,8 @@ def kernels(device: str) -> Iterator[Row]:
         yield "  pairs compared", f"{int(scans) * 32 * 32 / (2 * batch * count):,.0f} for each point"
         for name, peer in gpu_peers.SEARCHES.items():
             theirs = timed(gpu_peers.chamfer_with_gradients, peer, *pair, once_if_over=15)
-            yield (
-                f"  beside {name}",
-                f"{theirs.milliseconds / ours.milliseconds:,.1f}x (target 2); their loss is {theirs.result / ours.result:.4f} of ours",
-            )
+            ratio, agreement = theirs.milliseconds / ours.milliseconds, theirs.result / ours.result
+            yield f"  beside {name}", f"{ratio:,.1f}x (target 2); their loss is {agreement:.4f} of ours"
 
 
 def steps(device: str) -> Iterator[Row]:

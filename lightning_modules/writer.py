@@ -13,6 +13,7 @@ _SUMMARY_ROWS = 32
 
 
 class PredictOptions(NamedTuple):
+    animations: int = 100  # how many of the inputs get GIFs, which take most of the time
     crop: list[int] | None = None  # in place of the run's own
     faces: bool = False  # frame each picture on its largest face
     whole: bool = False  # or on its largest centred square
@@ -29,7 +30,7 @@ class PredictOptions(NamedTuple):
 class ResultWriter:
     """Writes a folder in `out` for each input."""
 
-    OPTIONS: ClassVar[Collection[str]] = ()  # the fields of `PredictOptions` that it reads
+    OPTIONS: ClassVar[Collection[str]] = ()  # the fields of `PredictOptions` that it reads, besides `animations`
     SHOWN: ClassVar[Sequence[str]] = ()  # the pictures and GLB meshes of a folder that go on the page, as patterns
 
     def __init__(self, module: Any, out: Path, options: PredictOptions) -> None:
@@ -41,7 +42,7 @@ class ResultWriter:
         """The inputs that get a folder."""
         return inputs
 
-    def write(self, source: Input) -> None:
+    def write(self, source: Input, animate: bool) -> None:
         """An `InputError` is reported at the end, and the other inputs are still done."""
         raise NotImplementedError
 

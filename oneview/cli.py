@@ -113,6 +113,9 @@ def predict(
     run: Run,
     inputs: Annotated[list[Path], typer.Argument(help="Photos, videos and folders of them.")],
     out: NewFolder,
+    animations: Annotated[
+        int, typer.Option(min=0, help="How many of the inputs get GIFs, which are slow to make.")
+    ] = 100,
     crop: Annotated[
         str | None, typer.Option(help="A centred square's side, or top,left,height,width. By default, the run's own.")
     ] = None,
@@ -143,9 +146,9 @@ def predict(
         raise InputError("Give only one of --crop, --faces and --whole.")
     if focal_length_px and focal_length_35mm:
         raise InputError("Give only one of --focal-length-px and --focal-length-35mm.")
-    options = PredictOptions(
-        parse_crop(crop) if crop else None, faces, whole, samples, motion or (), steps, seed
-    )._replace(focal_length_px=focal_length_px, focal_length_35mm=focal_length_35mm, min_score=min_score, stages=stages)
+    framing = parse_crop(crop) if crop else None, faces, whole
+    futures, shapes = (samples, motion or (), steps, seed), (focal_length_px, focal_length_35mm, min_score, stages)
+    options = PredictOptions(animations, *framing, *futures, *shapes)
     runs.predict(run, inputs, out, options)
 
 

@@ -14,7 +14,8 @@ from oneview.kernels.support.threads import SERIAL_BELOW, inlined, threaded
 
 MAX_COORDINATE = 1e18  # squared distances stay finite in float32
 
-_TILES_PER_TASK = 32
+_POINTS_PER_TASK = 32 * WIDTH
+_SORTED_SCANS = 3  # after which a node's tiles are taken in any order
 
 
 @inlined
@@ -50,19 +51,19 @@ def _lowest_id_at(distances: Any, distance: float, ids: np.ndarray, tile: int) -
 
 @njit(cache=True)
 def _search_tiles(queries: Trees, targets: Trees, cloud: int, span: range, manhattan: bool, results: Any) -> None:
-    """Answer a `span` of one cloud's query tiles.
+    """Answer a `span` of one cloud's query tiles, in their order.
 
     The walk only tracks each query's best distance and the tile that gave it. Which point of that tile it was is
     worked out once, at the end.
     """
-    query_tiles, query_ids = queries.tiles[cloud], queries.ids[cloud].view(np.uint32)
+    query_tiles, (bests, nearest) = queries.tiles[cloud], results
     tiles, ids, boxes, starts = targets.tiles[cloud], targets.ids[cloud], targets.boxes[cloud], targets.level_starts
     top = len(starts) - 2
     real = tiles.dtype.type
     zero, visited = splat(real(0)), splat(real(np.inf))
     lane_numbers = load(np.arange(WIDTH).astype(np.int32), 0)
     waiting = np.empty((top + 1, WIDTH), tiles.dtype)  # on each level, how far the children not yet visited are
-    bests, best_tiles = np.empty(WIDTH, tiles.dtype), np.empty(WIDTH, np.int32)
+    best_tiles = np.empty(WIDTH, np.int32)
 
     for query in span:
         lanes = x, y, z = _load_tile(query_tiles, query)
@@ -70,7 +71,7 @@ def _search_tiles(queries: Trees, targets: Trees, cloud: int, span: range, manha
         x1, y1, z1 = splat(highest(x)), splat(highest(y)), splat(highest(z))
         reach = np.finfo(tiles.dtype).max  # the worst lane's best distance
         best = splat(reach)
-        level, node, entering = top, 0, True
+        level, node, entering, unordered, scans = top, 0, True, 0, 0
         while level <= top:
             row = starts[level] + node
             if entering:
@@ -79,12 +80,20 @@ def _search_tiles(queries: Trees, targets: Trees, cloud: int, span: range, manha
                 store(waiting, level * WIDTH, _length(dx, dy, _gap(low[2], high[2], z0, z1, zero), zero, manhattan))
                 entering = False
             distances = load(waiting, level * WIDTH)
-            closest = lowest(distances)
-            if closest > reach:
-                level, node = level + 1, node >> 4
-                continue
-            child = np.uint32(trailing_zeros(bits(distances == splat(closest))))
-            store(waiting, level * WIDTH, where(lane_numbers == splat(np.int32(child)), visited, distances))
+            if unordered:  # once there is a bound, sorting a node's tiles costs more than it saves
+                child, unordered = np.uint32(trailing_zeros(unordered)), unordered & (unordered - 1)
+                if not unordered:
+                    store(waiting, 0, visited)
+            else:
+                closest = lowest(distances)
+                if closest > reach:
+                    level, node = level + 1, node >> 4
+                    continue
+                if level == 0 and scans >= _SORTED_SCANS:
+                    unordered = bits(distances <= splat(reach))
+                    continue
+                child = np.uint32(trailing_zeros(bits(distances == splat(closest))))
+                store(waiting, level * WIDTH, where(lane_numbers == splat(np.int32(child)), visited, distances))
 
             box = np.uint32(row)
             dx = _gap(splat(boxes[box, 0, child]), splat(boxes[box, 3, child]), x, x, zero)
@@ -103,7 +112,7 @@ def _search_tiles(queries: Trees, targets: Trees, cloud: int, span: range, manha
             store(best_tiles, 0, where(found < best, splat(np.int32(tile)), load(best_tiles, 0)))
             ties = bits(found == best)
             best = minimum(found, best)
-            reach = highest(best)
+            reach, scans = highest(best), scans + 1
             while ties:
                 lane, ties = trailing_zeros(ties), ties & (ties - 1)
                 other = best_tiles[lane]
@@ -112,12 +121,11 @@ def _search_tiles(queries: Trees, targets: Trees, cloud: int, span: range, manha
                 if _lowest_id_at(here, lowest(here), ids, tile) < _lowest_id_at(there, lowest(here), ids, other):
                     best_tiles[lane] = tile
 
-        store(bests, 0, best)
+        store(bests, query * WIDTH, best)
         for lane in range(WIDTH):
-            tile, point = best_tiles[lane], query_ids[query * WIDTH + lane]
+            tile, slot = best_tiles[lane], np.uint64(query * WIDTH + lane)
             distances = _distances(_load_tile(tiles, tile), query_tiles, query, lane, zero, manhattan)
-            results[0][cloud, point] = bests[lane]
-            results[1][cloud, point] = _lowest_id_at(distances, bests[lane], ids, tile)
+            nearest[slot] = _lowest_id_at(distances, bests[slot], ids, tile)
 
 
 @njit(cache=True)
@@ -128,51 +136,55 @@ def _is_usable(points: np.ndarray, length: int) -> bool:
     return beyond == 0 and 0 <= length <= len(points)
 
 
+@njit(cache=True)
+def _unsort(ids: np.ndarray, answered: int, found: Any, distances: np.ndarray, indices: np.ndarray) -> None:
+    """A pass of its own, as threads that scattered into one array would fight over its cache lines."""
+    for slot in range(answered):
+        point = np.uint32(ids[slot])
+        distances[point], indices[point] = found[0][slot], found[1][slot]
+    distances[answered:], indices[answered:] = 0, -1
+
+
 @threaded
 def _search(clouds: Any, lengths: Any, manhattan: bool, distances: Any, indices: Any) -> bool:
-    """Each tuple holds x's array and then y's."""
+    """Each tuple holds x's array and then y's. A task's side is which of them its queries are."""
     (x, y), (x_lengths, y_lengths), unusable = clouds, lengths, 0
     (x_distances, y_distances), (x_indices, y_indices) = distances, indices
     x_trees, y_trees = allocate_trees(x), allocate_trees(y)
     for task in prange(2 * len(x)):
-        cloud = np.int64(task) // 2
-        points, length, trees = (y, y_lengths[cloud], y_trees) if task % 2 else (x, x_lengths[cloud], x_trees)
+        cloud, side = divmod(np.int64(task), 2)
+        points, length, trees = (y, y_lengths[cloud], y_trees) if side else (x, x_lengths[cloud], x_trees)
         if _is_usable(points[cloud], length):
             build_tree(points[cloud, :length], Trees(*trees), cloud)
         else:
             unusable += 1
     if unusable:
         return False
-    x_tasks = -(-x_distances.shape[1] // (_TILES_PER_TASK * WIDTH))
-    tasks = x_tasks - (-y_distances.shape[1] // (_TILES_PER_TASK * WIDTH))
-    for task in prange(len(x) * tasks):
-        cloud, part = divmod(np.int64(task), tasks)
-        if part < x_tasks:
-            _search_part(x_trees, y_trees, cloud, part, x_lengths, y_lengths, manhattan, x_distances, x_indices)
-        else:
-            _search_part(
-                y_trees, x_trees, cloud, part - x_tasks, y_lengths, x_lengths, manhattan, y_distances, y_indices
-            )
+
+    x_parts = -(-x_distances.shape[1] // _POINTS_PER_TASK)
+    parts = x_parts - (-y_distances.shape[1] // _POINTS_PER_TASK)
+    bests = np.empty((len(x), parts * _POINTS_PER_TASK), x.dtype)  # x's answers and then y's, in the trees' order
+    nearest = np.empty(bests.shape, np.int32)
+    for task in prange(len(x) * parts):
+        cloud, part = divmod(np.int64(task), parts)
+        skipped = 0 if part < x_parts else x_parts * _POINTS_PER_TASK
+        queries, targets, length = (
+            (y_trees, x_trees, y_lengths[cloud]) if skipped else (x_trees, y_trees, x_lengths[cloud])
+        )
+        first = part * _POINTS_PER_TASK - skipped
+        span = range(first // WIDTH, -(-min(first + _POINTS_PER_TASK, length) // WIDTH))
+        if min(x_lengths[cloud], y_lengths[cloud]):
+            found = bests[cloud, skipped:], nearest[cloud, skipped:]
+            _search_tiles(Trees(*queries), Trees(*targets), cloud, span, manhattan, found)
+    for task in prange(2 * len(x)):
+        cloud, side = divmod(np.int64(task), 2)
+        skipped, both = side * x_parts * _POINTS_PER_TASK, min(x_lengths[cloud], y_lengths[cloud]) > 0
+        found = bests[cloud, skipped:], nearest[cloud, skipped:]
+        if not side:
+            _unsort(x_trees[1][cloud], both * x_lengths[cloud], found, x_distances[cloud], x_indices[cloud])
+        elif parts > x_parts:
+            _unsort(y_trees[1][cloud], both * y_lengths[cloud], found, y_distances[cloud], y_indices[cloud])
     return True
-
-
-@njit(cache=True)
-def _search_part(
-    queries: Any,
-    targets: Any,
-    cloud: int,
-    part: int,
-    lengths: np.ndarray,
-    target_lengths: np.ndarray,
-    manhattan: bool,
-    distances: np.ndarray,
-    indices: np.ndarray,
-) -> None:
-    answered, first = lengths[cloud] * (target_lengths[cloud] > 0), part * _TILES_PER_TASK
-    span = range(first, min(first + _TILES_PER_TASK, -(-answered // WIDTH)))
-    _search_tiles(Trees(*queries), Trees(*targets), cloud, span, manhattan, (distances, indices))
-    if part == 0:
-        distances[cloud, answered:], indices[cloud, answered:] = 0, -1
 
 
 def search(clouds: Sequence[Tensor], lengths: Sequence[Tensor], manhattan: bool, results: Sequence[Tensor]) -> bool:

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 from numba import njit, prange
+from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from oneview.kernels.raster import arithmetic
 from oneview.kernels.raster.arithmetic import BOX_SLACK, MAX_COORDINATE
-from oneview.kernels.support.lanes import WIDTH, as_float32, load, maximum, minimum, splat, store, where
+from oneview.kernels.support.lanes import WIDTH, as_float32, bits, load, maximum, minimum, splat, store, where
 from oneview.kernels.support.threads import SERIAL_BELOW, inlined, thread_count, threaded
 
 _WIDE = 4  # a box with more columns than this is drawn in vector lanes
@@ -83,6 +84,14 @@ def _cut(limit: Any, row: int, low: float, high: float) -> tuple[float, float]:
 
 
 @inlined
+def _normalized(weighed: Any, one: Any) -> Any:
+    """Depth and the three barycentrics."""
+    wa, wb, wc, total, depth = weighed
+    share = one / total
+    return depth / total, wa * share, wb * share, wc * share
+
+
+@inlined
 def _spread(corner: Any) -> Any:
     return splat(corner[0]), splat(corner[1]), splat(corner[2])
 
@@ -92,7 +101,9 @@ def _draw_wide(corners: Any, face: int, box: Any, top: int, near: float, steps: 
     """`steps` counts the columns, in the working precision."""
     (left, right, first_row, stop_row), (depths, nearest), real = box, buffers, steps.dtype.type
     a, b, c, zero = _spread(corners[0]), _spread(corners[1]), _spread(corners[2]), splat(real(0))
-    limits = _edge_limits(corners[0], corners[1], corners[2], max(right, stop_row), np.finfo(steps.dtype).eps)
+    limits = (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), (0.0, 0.0, 0.0)
+    if right - left > _LONG:
+        limits = _edge_limits(corners[0], corners[1], corners[2], max(right, stop_row), np.finfo(steps.dtype).eps)
     for row in range(first_row, stop_row):
         low, high = np.float64(left), np.float64(right)
         if right - left > _LONG:
@@ -104,11 +115,13 @@ def _draw_wide(corners: Any, face: int, box: Any, top: int, near: float, steps: 
         for column in range(int(low), int(high), WIDTH):
             u, at = load(steps, column), (row - top) * depths.shape[1] + column
             wa, wb, wc, total, depth = _weigh(a, b, c, u, splat(real(row)))
-            inside = (zero <= minimum(minimum(wa, wb), wc)) | (maximum(maximum(wa, wb), wc) <= zero)
+            # The tests are merged as numbers, since joining masks is slow without AVX-512.
+            inside = maximum(minimum(minimum(wa, wb), wc), zero - maximum(maximum(wa, wb), wc))
             depth, earlier = depth / total, load(depths, at)
-            wins = inside & (splat(near) <= depth) & (as_float32(depth) < earlier) & (u < splat(real(right)))
-            store(depths, at, where(wins, as_float32(depth), earlier))
-            store(nearest, at, where(wins, splat(np.int32(face)), load(nearest, at)))
+            margin = minimum(minimum(inside, splat(real(right - 1)) - u), depth - splat(near))  # NaN if the depth is
+            depth = where(zero <= margin, as_float32(depth), earlier)
+            store(nearest, at, where(depth < earlier, splat(np.int32(face)), load(nearest, at)))
+            store(depths, at, minimum(depth, earlier))
 
 
 @njit(cache=True, error_model="numpy")
@@ -147,18 +160,35 @@ def _nearest_faces(points: np.ndarray, faces: np.ndarray, near: float, size: Any
 
 @njit(cache=True, error_model="numpy")
 def _resolve(points: np.ndarray, faces: np.ndarray, nearest: np.ndarray, top: int, results: Any) -> None:
+    """`results` are one mesh's. A run of one face is done in lanes, and what overshoots it is then overwritten."""
     (depths, barycentrics, face_index), real = results, points.dtype.type
+    width, steps = depths.shape[1], np.arange(nearest.shape[1]).astype(points.dtype)
     for line in range(len(nearest)):
-        row = np.uint32(top + line)
-        for column in range(depths.shape[1]):
-            face, depth, weights = nearest[line, column], real(0), (real(0), real(0), real(0))
+        row, column, own = top + line, 0, nearest[line]
+        for place in range(width):
+            face_index[row, place] = own[place]
+        while column < width:
+            at, place = np.uint64(row), np.uint64(column)
+            face = own[place]
+            if face == own[place + np.uint64(_WIDE + 2)] and column + WIDTH <= width:
+                depth = wa = wb = wc = splat(real(0))
+                if face >= 0:
+                    a, b, c = _corners(points, faces, np.uint32(face))
+                    lanes = _weigh(_spread(a), _spread(b), _spread(c), load(steps, column), splat(real(row)))
+                    depth, wa, wb, wc = _normalized(lanes, splat(real(1)))
+                store(depths, row * width + column, depth)
+                for corner, weights in enumerate((wa, wb, wc)):
+                    store(barycentrics, corner * depths.size + row * width + column, weights)
+                column += trailing_zeros(~bits(load(own, column) == splat(face)))
+                continue
+            values = real(0), real(0), real(0), real(0)
             if face >= 0:
                 a, b, c = _corners(points, faces, np.uint32(face))
-                wa, wb, wc, total, depth = _weigh(a, b, c, real(column), real(row))
-                share = real(1) / total
-                depth, weights = depth / total, (wa * share, wb * share, wc * share)
-            face_index[row, column], depths[row, column] = face, depth
-            barycentrics[row, column, 0], barycentrics[row, column, 1], barycentrics[row, column, 2] = weights
+                values = _normalized(_weigh(a, b, c, steps[place], real(row)), real(1))
+            depths[at, place], barycentrics[0, at, place], barycentrics[1, at, place], barycentrics[2, at, place] = (
+                values
+            )
+            column += 1
 
 
 @threaded
@@ -194,7 +224,6 @@ def draw(scene: tuple[Tensor, ...], most_faces: int, near: float, results: tuple
 @njit(cache=True, error_model="numpy")
 def _add_pulls(mesh: Any, k: Any, face_index: np.ndarray, upstream: Any, sums: np.ndarray) -> None:
     (points, faces), (on_depths, on_barycentrics), real = mesh, upstream, sums.dtype.type
-    flat = on_barycentrics.reshape(-1)
     for row in range(face_index.shape[0]):
         for column in range(face_index.shape[1]):
             face = face_index[row, column]
@@ -202,8 +231,11 @@ def _add_pulls(mesh: Any, k: Any, face_index: np.ndarray, upstream: Any, sums: n
                 continue
             on_depth, on_weights = on_depths[row, column], (real(0), real(0), real(0))
             if on_barycentrics.size:
-                at = (row * face_index.shape[1] + column) * 3
-                on_weights = flat[at], flat[at + 1], flat[at + 2]
+                on_weights = (
+                    on_barycentrics[0, row, column],
+                    on_barycentrics[1, row, column],
+                    on_barycentrics[2, row, column],
+                )
             a, b, c = _corners(points, faces, np.uint64(face))
             u, v = real(column), real(row)
             wa, wb, wc, total, _ = _weigh(a, b, c, u, v)

@@ -182,9 +182,9 @@ def tiles_kernel(
     total = tl.where(hit, total, 1.0)
     tl.store(face_index + pixel, tl.where(hit, nearest, -1), in_image)
     tl.store(depths + pixel, tl.where(hit, _divide(depth, total), 0.0), in_image)
-    tl.store(barycentrics + pixel * 3, tl.where(hit, _divide(wa, total), 0.0), in_image)
-    tl.store(barycentrics + pixel * 3 + 1, tl.where(hit, _divide(wb, total), 0.0), in_image)
-    tl.store(barycentrics + pixel * 3 + 2, tl.where(hit, _divide(wc, total), 0.0), in_image)
+    for corner in tl.static_range(3):
+        weight = tl.where(hit, _divide((wa, wb, wc)[corner], total), 0.0)
+        tl.store(barycentrics + pixel + (2 * mesh + corner) * height * width, weight, in_image)
 
 
 def draw(scene: tuple[Tensor, ...], most_faces: int, near: float, results: tuple[Tensor, ...], faults: Tensor) -> None:
@@ -226,8 +226,9 @@ def gradient_kernel(
     numbers = _numbers(faces, spans + mesh * 4, face, hit)
     a, b, c = _triangle(vertices, _camera(intrinsics, mesh), numbers, hit)
     on_depth = tl.load(on_depths + pixel, hit, 0.0)
-    at, given = on_barycentrics + pixel * 3, hit & HAS_BARYCENTRICS
-    on_weights = tl.load(at, given, 0.0), tl.load(at + 1, given, 0.0), tl.load(at + 2, given, 0.0)
+    area = height * width
+    at, given = on_barycentrics + 3 * mesh * area + place, hit & HAS_BARYCENTRICS
+    on_weights = tl.load(at, given, 0.0), tl.load(at + area, given, 0.0), tl.load(at + 2 * area, given, 0.0)
     u, v = (place % width).to(on_depth.dtype), (place // width).to(on_depth.dtype)
     weights = _weigh(a, b, c, u, v)
     share = _divide(tl.full((PIXELS,), 1.0, on_depth.dtype), tl.where(hit, weights[3], 1.0))

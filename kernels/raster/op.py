@@ -44,6 +44,9 @@ class Hit:
             raise InputError(f"attributes must have a row for each vertex, {self.vertex_counts}, got {counts}")
         packed = F.pad(packed.to(working_dtype(packed, self.depth)), (0, 0, 0, 1))
         corners = corner_numbers(self.faces, self.spans, self.face_index, len(packed) - 1)
+        if not (packed.requires_grad or self.barycentrics.requires_grad):  # far faster, but not in its gradient
+            rows, weights = corners.flatten(1).T.contiguous(), self.barycentrics.reshape(-1, 3).to(packed.dtype)
+            return F.embedding_bag(rows, packed, per_sample_weights=weights, mode="sum").unflatten(0, self.depth.shape)
         at_corners = packed.index_select(0, corners.flatten()).unflatten(0, corners.shape)
         return (at_corners * self.barycentrics.movedim(-1, 0)[..., None]).sum(0)
 
@@ -88,7 +91,7 @@ def rasterize(
         depth, barycentrics, face_index = interop.draw_faces(*scene, size, near)
     else:
         depth, barycentrics, face_index = draw_faces(*scene, most_faces, size[0], size[1], near, check)
-    return Hit(face_index, depth, barycentrics, packed_faces, table, vertex_counts)
+    return Hit(face_index, depth, barycentrics.movedim(1, 3), packed_faces, table, vertex_counts)
 
 
 def _pack(rows: Tensor | Sequence[Tensor], name: str) -> tuple[Tensor, tuple[int, ...]]:
@@ -139,7 +142,7 @@ def _name_the_fault(vertices: Tensor, faces: Tensor, spans: Tensor, intrinsics: 
 
 def _unfilled(vertices: Tensor, spans: Tensor, height: int, width: int) -> tuple[Tensor, Tensor, Tensor]:
     shape = len(spans), height, width
-    return vertices.new_empty(shape), vertices.new_empty(*shape, 3), spans.new_empty(shape)
+    return vertices.new_empty(shape), vertices.new_empty(len(spans), 3, height, width), spans.new_empty(shape)
 
 
 @torch.library.custom_op("oneview::draw_faces", mutates_args=(), device_types=("cpu", "cuda"))
@@ -154,7 +157,7 @@ def draw_faces(
     near: float,
     check: bool,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Depth, barycentrics and face index, from packed `vertices` (V, 3) and `faces` (F, 3), and (B, 3, 3) cameras."""
+    """Depth, barycentrics (B, 3, H, W) and face index, from packed vertices and faces, and (B, 3, 3) intrinsics."""
     scene = tuple(part.detach().contiguous() for part in (vertices, faces, spans, intrinsics))
     results, faults = _unfilled(vertices, spans, height, width), spans.new_zeros(1)
     if len(spans):
@@ -185,7 +188,7 @@ def _backward(ctx: Any, on_depth: Tensor | None, on_weights: Tensor | None, _: A
     vertices, _, spans, intrinsics, face_index = saved = ctx.saved_tensors
     upstream = [
         vertices.new_zeros(face_index.shape) if on_depth is None else on_depth,
-        vertices.new_zeros(*face_index.shape, 0) if on_weights is None else on_weights,
+        vertices.new_zeros(len(spans), 0, 0, 0) if on_weights is None else on_weights,
     ]
     on_vertices, on_intrinsics = _vertex_gradient([*saved[:4], intrinsics], face_index, upstream), None
     if ctx.needs_input_grad[3]:

@@ -67,4 +67,8 @@ def draw_faces(
     meshes = Meshes(*map(list, zip(*parts, strict=True)))
     face, depth, weights, _ = rasterize_meshes(meshes, tuple(size), 0.0, 1, perspective_correct=True, z_clip_value=near)
     own_face = face[..., 0] - meshes.mesh_to_faces_packed_first_idx()[:, None, None]
-    return (depth * (face >= 0))[..., 0], weights[..., 0, :] * (face >= 0), own_face.where(face[..., 0] >= 0, -1)
+    return (
+        (depth * (face >= 0))[..., 0],
+        (weights[..., 0, :] * (face >= 0)).movedim(3, 1),
+        own_face.where(face[..., 0] >= 0, -1),
+    )

@@ -1,5 +1,6 @@
 """`oneview predict` for Mesh R-CNN."""
 
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -35,10 +36,12 @@ class MeshWriter(ResultWriter):
 
     def __init__(self, module: MeshRCNN, out: Path, options: PredictOptions) -> None:
         super().__init__(module, out, options)
-        if isinstance(module.model, ObjectModel) and options._replace(stages=False) != PredictOptions():
+        if isinstance(module.model, ObjectModel) and options._replace(stages=False, animations=0) != PredictOptions(
+            animations=0
+        ):
             raise InputError("A ShapeNet model has a fixed camera and no detector, so it takes only --stages.")
 
-    def write(self, source: Input) -> None:
+    def write(self, source: Input, animate: bool) -> None:
         if is_video(source.path):
             raise InputError(f"{source.path} is a video, and Mesh R-CNN takes photos")
         options = {name: getattr(self.options, name) for name in self.OPTIONS if name != "stages"}
@@ -54,10 +57,10 @@ class MeshWriter(ResultWriter):
             panels[name].save(folder / f"{name}.jpg", quality=92)
         scene = together([one.mesh for one in result.objects])
         _write_meshes(folder / "scene", scene, ".glb", ".obj")
-        turns = [draw_turned(scene, scene.vertices, (PANEL_SIDE,) * 2, BLUE, angle) for angle in _TURNTABLE_DEGREES]
-        if len(scene.faces):
-            write_gif(folder / "turntable.gif", turns)
-        panels["turned"] = turns[3]
+        turned = partial(draw_turned, scene, scene.vertices, (PANEL_SIDE,) * 2, BLUE)
+        if animate and len(scene.faces):
+            write_gif(folder / "turntable.gif", map(turned, _TURNTABLE_DEGREES))
+        panels["turned"] = turned()
         self.summarize({name: ImageOps.contain(panel, (PANEL_SIDE,) * 2) for name, panel in panels.items()})
 
     def _write_object(self, stem: Path, one: Found) -> dict[str, Any]:

@@ -29,7 +29,7 @@ class SurfaceWriter(ResultWriter):
 
     module: Unsup3D
 
-    def write(self, source: Input) -> None:
+    def write(self, source: Input, animate: bool) -> None:
         crop = self.options.crop or self.module.data.crop
         for number, frame in enumerate(read_pictures(source.path)):
             name = f"{source.name}/{number:06}" if is_video(source.path) else source.name
@@ -45,7 +45,7 @@ class SurfaceWriter(ResultWriter):
             Image.fromarray(depth).save(folder / "depth.png")
             for caption, panel in maps.items():
                 as_picture(panel[0]).save(folder / f"{caption}.png")
-            self._write_surface(result, folder, animate=not is_video(source.path))
+            self._write_surface(result, folder, animate and not is_video(source.path))
 
     def _write_surface(self, result: Decomposition, folder: Path, animate: bool) -> None:
         camera, light = self.module.model.camera, result.factors.light

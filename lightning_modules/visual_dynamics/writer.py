@@ -40,7 +40,7 @@ class FuturesWriter(ResultWriter):
         partners = {second_frame(source.path) for source in inputs}
         return [source for source in inputs if source.path not in partners]
 
-    def write(self, source: Input) -> None:
+    def write(self, source: Input, animate: bool) -> None:
         frames, model = self._read([source.path]), self.module.model
         futures = self.module(frames[0], self.options.samples, self.options.seed)
         sheets = {"input": as_picture(frames[0])} | {f"sample_{n}": as_picture(f) for n, f in enumerate(futures, 1)}
@@ -56,7 +56,8 @@ class FuturesWriter(ResultWriter):
         (folder := self.out / source.name).mkdir(parents=True)
         for name, (sheet, animation) in panels.items():
             sheets[name] = sheet
-            write_gif(folder / f"{name}.gif", animation, SLOW_FRAMES_PER_SECOND)
+            if animate:
+                write_gif(folder / f"{name}.gif", animation, SLOW_FRAMES_PER_SECOND)
         for name, sheet in sheets.items():
             sheet.save(folder / f"{name}.png", compress_level=1)
         for number in range(min(len(frames) // 2, _MOST_TRIALS - len(self.trials))):

@@ -31,21 +31,23 @@ def predict(run: Path, inputs: Sequence[Path], out: Path, options: PredictOption
     if (kind := PAPERS[config.paper].writer) is None:
         raise InputError(f"The paper {config.paper} has no ResultWriter, so it cannot predict. Give its Paper one.")
     for name, value in options._asdict().items():
-        if value != options._field_defaults[name] and name not in kind.OPTIONS:
+        if value != options._field_defaults[name] and name not in ("animations", *kind.OPTIONS):
             raise InputError(f"--{name.replace('_', '-')} does not apply to {config.paper} runs. Leave it out.")
     if options.whole:
         config.data.crop = None
     writer = kind(module.to("cuda" if torch.cuda.is_available() else "cpu"), out, options)
     with progress_bar() as bar:
-        for source in bar.track(writer.select(found), description="Predicting"):
+        for number, source in enumerate(bar.track(chosen := writer.select(found), description="Predicting")):
             try:
-                writer.write(source)
+                writer.write(source, animate=number < options.animations)
             except InputError as error:
                 writer.problems.append(str(error))
     writer.finish()
     if folders := [out / source.name for source in found if (out / source.name).is_dir()]:
         write_gallery(out / "index.html", folders, kind.SHOWN)
-        say(f"Wrote results for {len(folders)} of {len(writer.select(found))} inputs. Open {out / 'index.html'}")
+        say(f"Wrote results for {len(folders)} of {len(chosen)} inputs. Open {out / 'index.html'}")
+        if len(chosen) > options.animations:
+            say(f"The first {options.animations} have animations. --animations changes that.")
     if writer.problems:
         raise InputError(f"These inputs have no results:{listing(writer.problems)}")
 

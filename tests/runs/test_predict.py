@@ -55,6 +55,11 @@ def test_a_photos_results(run, photo, tmp_path):
         assert np.abs(mesh.visual.to_color().vertex_colors[:, :3] - albedo.reshape(-1, 3).astype(int)).mean() < 3
 
 
+def test_only_so_many_inputs_are_animated(run, photo, tmp_path):
+    predict(run.folder, [photo, photo], tmp_path, PredictOptions(animations=1))
+    assert [len(list(tmp_path.glob(f"*/{name}"))) for name in ("turntable.gif", "mesh.glb")] == [1, 2]
+
+
 def test_folders_videos_and_bad_files(run, photo, tmp_path, write_video):
     inputs = tmp_path / "in"
     inputs.mkdir()
