@@ -1,1 +1,1 @@
-"""Convolution with large filters, in fewer multiplications."""
+"""Convolution in fewer multiplications."""

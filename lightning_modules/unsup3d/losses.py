@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oneview.datamodules.photos.camera import FARTHEST, NEAREST
+from oneview.kernels.convolution.op import same_conv2d
 from oneview.lightning_modules.imagenet import imagenet_weights, normalize
 from oneview.lightning_modules.unsup3d.model import BORDER_COLUMNS
 
@@ -84,5 +85,5 @@ class VGGFeatures(nn.Module):
             if index in self._POOLED_BEFORE:
                 features = F.max_pool2d(features, 2)
             weight, bias = self.get_buffer(f"weight_{index}"), self.get_buffer(f"bias_{index}")
-            features = F.conv2d(features, weight, bias, padding=1).relu_()
+            features = same_conv2d(features, weight, bias).relu_()
         return features.float()

@@ -4,7 +4,7 @@ The ops live in the repository's top-level `kernels/`. That folder has no `__ini
 would shadow Hugging Face's `kernels` package for programs started in the repository.
 """
 
-from oneview.kernels.convolution.spectral import SameConv2d
+from oneview.kernels.convolution.op import SameConv2d
 from oneview.kernels.neighbors.chamfer import chamfer_distance
 from oneview.kernels.neighbors.op import Neighbors, nearest_neighbors
 from oneview.kernels.raster.op import Hit, rasterize
