@@ -53,7 +53,7 @@ def _plot(curves: dict[str, Curve], colors: dict[str, str]) -> str:
     parts = [f'<rect width="{_WIDTH}" height="{_HEIGHT}" fill="none" stroke="#ccc"/>']
     for share in (0, 0.5, 1):
         parts += [
-            f'<text x="-5" y="{_HEIGHT * (1 - share) + 4}" text-anchor="end">{low + share * (high - low):.3g}</text>'
+            f'<text x="-5" y="{_HEIGHT * (1 - share) + 4}" text-anchor="end">{low + share * (high - low):.4g}</text>'
         ]
         parts += [f'<text x="{_WIDTH * share}" y="{_HEIGHT + 15}" text-anchor="middle">{share * last:,.0f}</text>']
     for name, (steps, values) in curves.items():
