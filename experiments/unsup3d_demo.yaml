@@ -5,4 +5,7 @@ data:
   root: data/masks
   crop: null
   generate: {}
+model:
+  # A round outline looks the same from any side. Without these, turns come out half their size and the relief too deep.
+  loss: {contrast: 3, smooth: 3}
 trainer: {max_steps: 2000}
