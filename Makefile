@@ -36,7 +36,7 @@ lint: $(INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-bench: $(INSTALLED) ## Time the kernels beside their peers, on the CPU
+bench: $(INSTALLED) ## Time the kernels, steps and commands beside their peers, on the CPU
 	$(BIN)/python -m benchmarks.cpu $(ARGS)
 
 # It installs nothing, as GPU nodes often have no network: it uses .venv if that exists, and otherwise $(PYTHON).
