@@ -1,4 +1,4 @@
-# A small Unsup3D on generated carnival masks with true depth: no dataset needed, about 5 minutes on 2 cores
+# A small Unsup3D on generated carnival masks with true depth: no dataset needed, about 2 minutes on 2 cores
 extends: unsup3d_synface
 preset: cpu
 data:
@@ -8,4 +8,4 @@ data:
 model:
   # A round outline looks the same from any side. Without these, turns come out half their size and the relief too deep.
   loss: {contrast: 3, smooth: 3}
-trainer: {max_steps: 2000}
+trainer: {max_steps: 600}  # a longer run drifts that way all the same

@@ -74,7 +74,7 @@ def test_a_pages_examples_run(page, users_files, monkeypatch):
     monkeypatch.setattr(oneview, "build", lambda name, *given: build(name, *given, *EVERY_RUN, *small(name)))
     for language, code in BLOCK.findall(page.read_text()):
         if language == "python":
-            exec(code.replace("max_steps=2000", "max_steps=1"), names)
+            exec(code.replace("max_steps=600", "max_steps=1"), names)
             continue
         for line in code.splitlines():
             if not line.removeprefix(".venv/bin/").startswith(NOT_RUN):
