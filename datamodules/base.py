@@ -165,7 +165,7 @@ class DataModule(LightningDataModule):
 
     def preview(self) -> Image.Image:
         """Those samples as the model gets them, with their labels drawn on."""
-        raise NotImplementedError
+        raise InputError(f"{type(self).__name__} cannot draw its samples. Give it a `preview` method.")
 
     def examples(self) -> Iterable[Image.Image]:
         """Their input pictures alone, to try `oneview predict` on."""
@@ -173,7 +173,7 @@ class DataModule(LightningDataModule):
 
     def summary(self) -> Table:
         """Check the data, and count it."""
-        raise NotImplementedError
+        return Table(["part", "samples"], [[name, str(len(part))] for name, part in self.parts.items()])
 
     def provenance(self, scores: dict[str, float]) -> Provenance:
         raise NotImplementedError

@@ -146,9 +146,20 @@ def predict(
         raise InputError("Give only one of --crop, --faces and --whole.")
     if focal_length_px and focal_length_35mm:
         raise InputError("Give only one of --focal-length-px and --focal-length-35mm.")
-    framing = parse_crop(crop) if crop else None, faces, whole
-    futures, shapes = (samples, motion or (), steps, seed), (focal_length_px, focal_length_35mm, min_score, stages)
-    options = PredictOptions(animations, *framing, *futures, *shapes)
+    options = PredictOptions(
+        animations=animations,
+        crop=parse_crop(crop) if crop else None,
+        faces=faces,
+        whole=whole,
+        samples=samples,
+        motion=motion or (),
+        steps=steps,
+        seed=seed,
+        focal_length_px=focal_length_px,
+        focal_length_35mm=focal_length_35mm,
+        min_score=min_score,
+        stages=stages,
+    )
     runs.predict(run, inputs, out, options)
 
 
@@ -226,6 +237,7 @@ def _quiet_libraries() -> None:
         logging.getLogger(name).setLevel(logging.WARNING)
     for message in (
         "does not have many workers",
+        "worker processes in total",  # the recipes suit GPU nodes, and extra workers only idle
         "dataloader is not resumable",  # ours starts from the step
         "`srun` command is available",
         "sync_dist=True",  # the scores gather themselves

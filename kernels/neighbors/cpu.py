@@ -123,9 +123,9 @@ def _search_tiles(queries: Trees, targets: Trees, cloud: int, span: range, manha
 
         store(bests, query * WIDTH, best)
         for lane in range(WIDTH):
-            tile, slot = best_tiles[lane], np.uint64(query * WIDTH + lane)
+            tile, at = best_tiles[lane], np.uint64(query * WIDTH + lane)
             distances = _distances(_load_tile(tiles, tile), query_tiles, query, lane, zero, manhattan)
-            nearest[slot] = _lowest_id_at(distances, bests[slot], ids, tile)
+            nearest[at] = _lowest_id_at(distances, bests[at], ids, tile)
 
 
 @njit(cache=True)

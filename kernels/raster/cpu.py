@@ -165,8 +165,8 @@ def _resolve(points: np.ndarray, faces: np.ndarray, nearest: np.ndarray, top: in
     width, steps = depths.shape[1], np.arange(nearest.shape[1]).astype(points.dtype)
     for line in range(len(nearest)):
         row, column, own = top + line, 0, nearest[line]
-        for place in range(width):
-            face_index[row, place] = own[place]
+        for pixel in range(width):
+            face_index[row, pixel] = own[pixel]
         while column < width:
             at, place = np.uint64(row), np.uint64(column)
             face = own[place]
