@@ -53,7 +53,7 @@ def kernels(device: str) -> Iterator[Row]:
         search(pair, lengths, False, [pair[0].new_empty(batch, count), lengths.new_empty(batch, count)] * 2, scans)
         yield "  pairs compared", f"{int(scans) * 32 * 32 / (2 * batch * count):,.0f} for each point"
         for name, peer in gpu_peers.SEARCHES.items():
-            theirs = timed(gpu_peers.chamfer_with_gradients, peer, *pair, once_if_over=15)
+            theirs = timed(gpu_peers.chamfer_with_gradients, peer, *pair)
             ratio, agreement = theirs.milliseconds / ours.milliseconds, theirs.result / ours.result
             yield f"  beside {name}", f"{ratio:,.1f}x (target 2); their loss is {agreement:.4f} of ours"
 
