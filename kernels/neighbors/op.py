@@ -119,6 +119,8 @@ def _nearest_points(
     """Distance and index from x to y, then from y to x."""
     results, lengths = _unfilled(x, y, x_lengths, both_ways), (x_lengths.contiguous(), y_lengths.contiguous())
     if x.numel() == 0 or y.numel() == 0:
+        if len(x) and (check or x.is_cpu):  # no kernel runs to notice a fault in the other cloud
+            _name_the_fault(x, y, *lengths)
         return results[0].zero_(), results[1].fill_(-1), results[2].zero_(), results[3].fill_(-1)
     clouds = [(points.detach() if points.requires_grad else points).contiguous() for points in (x, y)]
     with kernels_for(x, cpu) as kernels:

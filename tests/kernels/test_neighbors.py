@@ -119,6 +119,15 @@ def test_bad_arguments(arguments, message):
         nearest_neighbors(*arguments)
 
 
+def test_faults_are_named_beside_an_empty_cloud():
+    empty, bad = torch.zeros(1, 0, 3), torch.full((1, 2, 3), torch.nan)
+    for clouds in ((empty, bad), (bad, empty)):
+        with pytest.raises(InputError, match="must be finite"):
+            nearest_neighbors(*clouds)
+    with pytest.raises(InputError, match="x_lengths must lie between 0 and 2"):
+        nearest_neighbors(torch.zeros(1, 2, 3), empty, torch.tensor([3]))
+
+
 def test_opcheck(device):
     x, y, lengths = torch.rand(2, 20, 3, requires_grad=True), torch.rand(2, 30, 3), torch.tensor([20, 7])
     results = torch.library.opcheck(
