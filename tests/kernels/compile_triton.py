@@ -30,7 +30,7 @@ INTEGERS = {
     "i32": "capacity query_capacity target_capacity most_faces height width",
 }
 
-for (capability, real), (kernel, constants, options) in product([(80, "fp32"), (90, "fp32"), (90, "fp64")], KERNELS):
+for capability, real, (kernel, constants, options) in product((80, 90), ("fp32", "fp64"), KERNELS):
     types = {name: kind for kind, names in INTEGERS.items() for name in names.split()}
     signature = {name: "constexpr" if name in constants else types.get(name, f"*{real}") for name in kernel.arg_names}
     if real == "fp64":  # a launch turns an integer that equals 1 into a constant, which must compile too
