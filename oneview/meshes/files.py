@@ -23,6 +23,17 @@ MOST_FACES, MOST_BYTES = 20_000_000, 2 << 30
 
 def read_mesh(path: Path) -> Mesh:
     """The triangles of a mesh file, in its own frame. Materials, textures and unused vertices are left out."""
+    return checked_mesh(*_read_triangles(path), path)
+
+
+def read_centred_mesh(path: Path) -> tuple[Mesh, np.ndarray]:
+    """Read a mesh, and move the centre of its bounding box to the origin before rounding it to float32."""
+    vertices, faces = _used_part(*_read_triangles(path), path)
+    centre = (vertices.min(0) + vertices.max(0)) / 2
+    return checked_mesh(vertices - centre, faces, path), centre
+
+
+def _read_triangles(path: Path) -> tuple[np.ndarray, np.ndarray]:
     if path.is_file() and path.stat().st_size > MOST_BYTES:
         raise InputError(f"{path} is over {MOST_BYTES >> 30} GiB. Simplify it")
     try:
@@ -32,10 +43,15 @@ def read_mesh(path: Path) -> Mesh:
         raise InputError(f"{path} is missing") from None
     except Exception as error:  # trimesh's parsers raise whatever their bad input happens to cause
         raise InputError(f"{path} is not a readable mesh ({error})") from None
-    return checked_mesh(vertices, faces, path)
+    return vertices, faces
 
 
 def checked_mesh(vertices: np.ndarray, faces: np.ndarray, path: Path) -> Mesh:
+    vertices, faces = _used_part(vertices, faces, path)
+    return Mesh(torch.from_numpy(vertices).float(), torch.from_numpy(faces))
+
+
+def _used_part(vertices: np.ndarray, faces: np.ndarray, path: Path) -> tuple[np.ndarray, np.ndarray]:
     if len(faces) > MOST_FACES:
         raise InputError(f"{path} has over {MOST_FACES:,} faces. Simplify it")
     if faces.size == 0:
@@ -45,7 +61,7 @@ def checked_mesh(vertices: np.ndarray, faces: np.ndarray, path: Path) -> Mesh:
         raise InputError(f"{path} has faces that refer to vertices that it lacks")
     if not np.isfinite(vertices[used]).all():
         raise InputError(f"{path} has vertices that are not finite")
-    return Mesh(torch.from_numpy(vertices[used]).float(), torch.from_numpy(faces.reshape(-1, 3)))
+    return vertices[used], faces.reshape(-1, 3)
 
 
 def _parse(content: bytes, kind: str) -> tuple[np.ndarray, np.ndarray]:
