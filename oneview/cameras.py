@@ -2,48 +2,94 @@
 
 The camera frame has x right, y down and z forward. Pixel centres lie at integers, so an image spans -0.5 to
 width - 0.5. Boxes are the exception, as in torchvision: they measure pixel edges, from 0 to width.
-Parsers convert at the door, and exporters on the way out.
+Parsers convert other conventions to this one as they read, and exporters convert back as they write.
 """
 
 import math
 from typing import Literal
 
 import torch
+from kornia.geometry.conversions import axis_angle_to_rotation_matrix
 from torch import Tensor
 
 from oneview.kernels.support.devices import tensor_like
 
 Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
-AXES = {
-    f"{sign}{name}": float(f"{sign}1") * axis for sign in "+-" for name, axis in zip("xyz", torch.eye(3), strict=True)
-}
+
+_X, _Y, _Z = torch.eye(3)
+AXES = {"+x": _X, "+y": _Y, "+z": _Z, "-x": -_X, "-y": -_Y, "-z": -_Z}
 
 
 def centred_intrinsics(focal_length: float, size: tuple[int, int]) -> Tensor:
-    """The (3, 3) matrix of a camera with square pixels that looks through the middle of a (height, width) image."""
+    """Build a camera with square pixels that looks through the middle of its image.
+
+    Args:
+        focal_length: The focal length in pixels.
+        size: The image's (height, width).
+
+    Returns:
+        The (3, 3) intrinsic matrix.
+    """
     height, width = size
-    return torch.tensor([[focal_length, 0, (width - 1) / 2], [0, focal_length, (height - 1) / 2], [0, 0, 1]])
+    centre_x = (width - 1) / 2
+    centre_y = (height - 1) / 2
+    return torch.tensor([[focal_length, 0, centre_x], [0, focal_length, centre_y], [0, 0, 1]])
 
 
 def resize_intrinsics(intrinsics: Tensor, size: tuple[int, int], new_size: tuple[int, int]) -> Tensor:
-    """The same camera after its (height, width) image is resized."""
-    y_scale, x_scale = new_size[0] / size[0], new_size[1] / size[1]
-    resize = [[x_scale, 0, (x_scale - 1) / 2], [0, y_scale, (y_scale - 1) / 2], [0, 0, 1]]
+    """Adapt a camera to its resized image.
+
+    Resizing keeps the image's outer edges in place, so the principal point moves to `scale * (c + 0.5) - 0.5`.
+    kornia's `PinholeCamera.scale` is not used because it gives `scale * c`, which is off by `(scale - 1) / 2` pixels
+    when pixel centres lie at integers. It also has one scale for both axes.
+
+    Args:
+        intrinsics: (..., 3, 3) intrinsic matrices.
+        size: The image's (height, width) before resizing.
+        new_size: Its (height, width) afterwards.
+
+    Returns:
+        The (..., 3, 3) intrinsic matrices of the resized image.
+    """
+    y_scale = new_size[0] / size[0]
+    x_scale = new_size[1] / size[1]
+    resize = [
+        [x_scale, 0, (x_scale - 1) / 2],
+        [0, y_scale, (y_scale - 1) / 2],
+        [0, 0, 1],
+    ]
     return tensor_like(resize, intrinsics) @ intrinsics
 
 
 def transform_points(points: Tensor, matrix: Tensor) -> Tensor:
-    """Apply affine maps (..., 3, 4) to points (..., N, 3). Written out, as autocast and TF32 would round a matmul."""
-    x, y, z = points.unbind(-1)
-    rows = (row.unbind(-2) for row in matrix[..., :3, :, None].unbind(-3))
-    return torch.stack([a * x + b * y + c * z + shift for a, b, c, shift in rows], -1)
+    """Apply affine maps to points. The product is written out, because autocast and TF32 would round a matmul.
+
+    Args:
+        points: (..., N, 3) points.
+        matrix: (..., 3, 4) affine maps. A fourth row is ignored.
+
+    Returns:
+        The (..., N, 3) mapped points.
+    """
+    x, y, z = points.unbind(-1)  # each (..., N)
+    coordinates = []
+    for row in matrix[..., :3, :].unbind(-2):
+        a, b, c, shift = row[..., None].unbind(-2)  # each (..., 1)
+        coordinates.append(a * x + b * y + c * z + shift)
+    return torch.stack(coordinates, -1)
 
 
 def rotation(axis: str, degrees: float) -> Tensor:
-    """The right-handed (3, 3) rotation about "x", "y" or "z"."""
-    first, second = ("xyz".index(axis) + 1) % 3, ("xyz".index(axis) + 2) % 3
-    matrix = torch.eye(3)
-    matrix[first, first] = matrix[second, second] = math.cos(math.radians(degrees))
-    matrix[second, first] = math.sin(math.radians(degrees))
-    matrix[first, second] = -matrix[second, first]
-    return matrix
+    """Build a right-handed rotation about a coordinate axis.
+
+    Args:
+        axis: "x", "y" or "z".
+        degrees: The angle.
+
+    Returns:
+        The (3, 3) matrix, which acts on column vectors.
+    """
+    # Computed in float64 and rounded once, so that the entry on the axis is exactly 1.
+    axis_angle = torch.zeros(3, dtype=torch.float64)
+    axis_angle["xyz".index(axis)] = math.radians(degrees)
+    return axis_angle_to_rotation_matrix(axis_angle).to(torch.get_default_dtype())

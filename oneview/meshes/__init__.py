@@ -1,4 +1,4 @@
-"""Batches of triangle meshes and the operations on them. None loops over vertices or faces in Python."""
+"""Batches of triangle meshes and the operations on them, none of which loops over vertices or faces in Python."""
 
 from oneview.meshes.align import align_and_reduce, align_vertices
 from oneview.meshes.batch import Mesh, Meshes

@@ -14,42 +14,94 @@ Padding = Literal["border", "zeros"]
 
 
 def align_vertices(features: Tensor, positions: Tensor, mesh_of_vertex: Tensor, padding: Padding = "border") -> Tensor:
-    """Sample each mesh's map (B, C, H, W) bilinearly at packed `positions` (V, 2), giving (V, C).
+    """Sample each mesh's feature map bilinearly at its vertices.
 
-    (-1, -1) is the centre of the top-left cell and (1, 1) of the bottom-right one, as with `align_corners=True`.
+    Args:
+        features: (B, C, H, W), one map for each mesh.
+        positions: (V, 2), the x and y of the packed vertices. (-1, -1) is the centre of the top-left cell and (1, 1)
+            that of the bottom-right one, as with `align_corners=True`.
+        mesh_of_vertex: (V,), the index of each vertex's mesh.
+        padding: Whether the map continues with its border's values or with zeros.
+
+    Returns:
+        (V, C) features.
     """
-    table = features.permute(0, 2, 3, 1).flatten(0, 2)
-    return _sample(table, [features.shape], positions, mesh_of_vertex, padding)
+    return _sample(_as_table(features), [features.shape], positions, mesh_of_vertex, padding)
 
 
 def align_and_reduce(
     maps: Sequence[Tensor], weight: Tensor, positions: Tensor, mesh_of_vertex: Tensor, padding: Padding = "border"
 ) -> Tensor:
-    """The same for several maps side by side, followed by the linear layer `weight` (out, all their channels).
+    """Sample several feature maps as `align_vertices` does, concatenate the samples and apply a linear layer.
 
-    Both steps are linear, and maps have far fewer cells than meshes have vertices, so the maps are reduced first.
+    Both steps are linear, and maps have far fewer cells than meshes have vertices, so the layer is applied first.
+
+    Args:
+        maps: Feature maps (B, C_i, H_i, W_i).
+        weight: (out, sum of C_i), the linear layer's weight.
+        positions: (V, 2), as for `align_vertices`.
+        mesh_of_vertex: (V,), the index of each vertex's mesh.
+        padding: Whether the maps continue with their borders' values or with zeros.
+
+    Returns:
+        (V, out) features.
     """
-    weights = weight.split([level.shape[1] for level in maps], 1)
-    tables = [F.linear(level.permute(0, 2, 3, 1).flatten(0, 2), own) for level, own in zip(maps, weights, strict=True)]
-    return _sample(torch.cat(tables), [level.shape for level in maps], positions, mesh_of_vertex, padding)
+    shapes = [features.shape for features in maps]
+    map_weights = weight.split([shape[1] for shape in shapes], 1)
+    tables = [F.linear(_as_table(features), map_weight) for features, map_weight in zip(maps, map_weights, strict=True)]
+    return _sample(torch.cat(tables), shapes, positions, mesh_of_vertex, padding)
 
 
-def _sample(table: Tensor, shapes: list[torch.Size], positions: Tensor, owners: Tensor, padding: Padding) -> Tensor:
-    """The sum over maps of these shapes, whose cells are the rows of `table`. Vertices come last, for long loops."""
-    counts = [batch * height * width for batch, _, height, width in shapes]
-    starts, sides = tensor_like([0, *accumulate(counts[:-1])], owners), tensor_like([s[:1:-1] for s in shapes], owners)
-    last = (sides.T[..., None] - 1).to(positions.dtype)  # (xy, map, 1)
-    at = ((positions.T.contiguous()[:, None] + 1) / 2 * last).nan_to_num()
-    at = at.clamp(0 * last, last) if padding == "border" else at.clamp(0 * last - 2, last + 2)
-    cells = torch.stack([lower := at.detach().floor(), lower + 1])  # (lower and upper, xy, map, V)
-    shares = torch.stack([cells[1] - at, at - lower]) * ((cells >= 0) & (cells <= last))
-    (x, y), (width, height) = cells.clamp(0 * last, last).long().unbind(1), sides.T[..., None]
-    rows, weights = starts[:, None] + (owners * height + y[:, None]) * width + x, shares[:, None, 1] * shares[:, 0]
-    return _Blend.apply(table.to(weights.dtype), *(part.flatten(0, 2).T.contiguous() for part in (rows, weights)))
+def _as_table(features: Tensor) -> Tensor:
+    """Turn maps (B, C, H, W) into a table (B * H * W, C) with a row for each cell."""
+    return features.permute(0, 2, 3, 1).flatten(0, 2)
 
 
-class _Blend(torch.autograd.Function):
-    """Weighted sums of a table's rows. `embedding_bag`'s own gradient for the table is several times slower."""
+def _sample(
+    table: Tensor, shapes: list[torch.Size], positions: Tensor, mesh_of_vertex: Tensor, padding: Padding
+) -> Tensor:
+    """Sum the bilinear samples of M maps of these `shapes`, whose cells are the rows of `table`.
+
+    Vertices are the last axis throughout, which gives PyTorch long inner loops.
+    """
+    cell_counts = [batch * height * width for batch, _, height, width in shapes]
+    first_rows = tensor_like([0, *accumulate(cell_counts[:-1])], mesh_of_vertex)[:, None]  # (M, 1)
+    map_sizes = tensor_like([(width, height) for _, _, height, width in shapes], mesh_of_vertex)  # (M, xy)
+    map_sizes = map_sizes.T[..., None]  # (xy, M, 1)
+    last_cell = (map_sizes - 1).to(positions.dtype)
+    first_cell = torch.zeros_like(last_cell)
+
+    fractions = (positions.T.contiguous()[:, None] + 1) / 2  # (xy, 1, V)
+    coordinates = (fractions * last_cell).nan_to_num()  # (xy, M, V), in cells
+    if padding == "border":
+        coordinates = coordinates.clamp(first_cell, last_cell)
+    else:
+        # Two cells outside the map the sample is zero already, and the clamp keeps infinities out of the weights.
+        coordinates = coordinates.clamp(first_cell - 2, last_cell + 2)
+
+    # Along each axis, a position lies between a lower and an upper cell.
+    lower = coordinates.detach().floor()
+    upper = lower + 1
+    cells = torch.stack([lower, upper])  # (2, xy, M, V)
+    is_inside = (cells >= 0) & (cells <= last_cell)
+    axis_weights = torch.stack([upper - coordinates, coordinates - lower]) * is_inside  # (2, xy, M, V)
+
+    # The two choices of y and the two of x give the four cells around it.
+    x, y = cells.clamp(first_cell, last_cell).long().unbind(1)  # each (2, M, V)
+    widths, heights = map_sizes  # each (M, 1)
+    rows = first_rows + (mesh_of_vertex * heights + y[:, None]) * widths + x  # (2, 2, M, V)
+    weights = axis_weights[:, None, 1] * axis_weights[:, 0]  # (2, 2, M, V)
+
+    rows = rows.flatten(0, 2).T.contiguous()  # (V, 4 * M)
+    weights = weights.flatten(0, 2).T.contiguous()  # (V, 4 * M)
+    return _WeightedRowSum.apply(table.to(weights.dtype), rows, weights)
+
+
+class _WeightedRowSum(torch.autograd.Function):
+    """Computes `out[v] = sum over k of weights[v, k] * table[rows[v, k]]`.
+
+    This is `embedding_bag`, whose built-in gradient for the table is several times slower than the one here.
+    """
 
     @staticmethod
     def forward(context: Any, table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
@@ -57,15 +109,26 @@ class _Blend(torch.autograd.Function):
         return F.embedding_bag(rows, table.detach(), per_sample_weights=weights.detach(), mode="sum")
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor | None]:
-        (table, rows, weights), gradient, on_weights = context.saved_tensors, gradient.contiguous(), None
-        used, order = rows.flatten().int().sort(stable=True)
-        starts = torch.searchsorted(used, torch.arange(len(table), dtype=used.dtype, device=used.device))
-        vertices = order // rows.shape[1]
-        on_table = F.embedding_bag(vertices, gradient, starts, per_sample_weights=weights.flatten()[order], mode="sum")
+    def backward(context: Any, grad_output: Tensor) -> tuple[Tensor, None, Tensor | None]:
+        table, rows, weights = context.saved_tensors
+        grad_output = grad_output.contiguous()  # (V, C)
+        vertex_count, rows_per_vertex = rows.shape
+
+        # A row's gradient is a weighted sum over the vertices that read it. Sorting by row makes that a bag too.
+        sorted_rows, order = rows.flatten().int().sort(stable=True)  # (V * K,)
+        all_rows = torch.arange(len(table), dtype=sorted_rows.dtype, device=rows.device)
+        row_starts = torch.searchsorted(sorted_rows, all_rows)
+        readers = order // rows_per_vertex  # (V * K,)
+        sorted_weights = weights.flatten()[order]
+        grad_table = F.embedding_bag(readers, grad_output, row_starts, per_sample_weights=sorted_weights, mode="sum")
+
+        grad_weights = None
         if context.needs_input_grad[2]:
-            bags = torch.arange(len(rows), device=rows.device)
-            on_weights = torch.ops.aten._embedding_bag_per_sample_weights_backward(
-                gradient, table, rows.flatten(), bags * rows.shape[1], bags.repeat_interleave(rows.shape[1]), 0
+            vertices = torch.arange(vertex_count, device=rows.device)
+            bag_starts = vertices * rows_per_vertex  # (V,)
+            bag_of_entry = vertices.repeat_interleave(rows_per_vertex)  # (V * K,)
+            sum_mode = 0
+            grad_weights = torch.ops.aten._embedding_bag_per_sample_weights_backward(
+                grad_output, table, rows.flatten(), bag_starts, bag_of_entry, sum_mode
             ).view_as(weights)
-        return on_table, None, on_weights
+        return grad_table, None, grad_weights

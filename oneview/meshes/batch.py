@@ -14,6 +14,8 @@ from oneview.kernels.support.interop import is_instance
 
 
 class Mesh(NamedTuple):
+    """A triangle mesh."""
+
     vertices: Tensor  # (V, 3)
     faces: Tensor  # (F, 3)
 
@@ -36,56 +38,75 @@ class Topology:
 
     @cached_property
     def mesh_of_vertex(self) -> Tensor:
-        return self._owners(self.vertex_counts)
+        """The index of each vertex's mesh, (V,)."""
+        return self._mesh_indices(self.vertex_counts)
 
     @cached_property
     def mesh_of_face(self) -> Tensor:
-        return self._owners(self.face_counts)
+        """The index of each face's mesh, (F,)."""
+        return self._mesh_indices(self.face_counts)
 
     @cached_property
     def adjacency(self) -> Adjacency:
-        count = sum(self.vertex_counts)
-        starts, ends = self.faces.flatten(), self.faces.roll(1, 1).flatten()
-        keys = torch.cat([starts << 32 | ends, ends << 32 | starts])[(starts != ends).repeat(2)].unique()
-        sources = keys >> 32
-        offsets = torch.searchsorted(sources, torch.arange(count + 1, device=keys.device))
-        return Adjacency(sources, keys & 0xFFFFFFFF, offsets)
+        """The edges of the faces, without those that join a vertex to itself."""
+        starts = self.faces.flatten()  # (3 * F,)
+        ends = self.faces.roll(1, 1).flatten()  # (3 * F,)
+        keys = torch.cat([encode_edges(starts, ends), encode_edges(ends, starts)])  # (6 * F,)
+        joins_two_vertices = (starts != ends).repeat(2)
+        sources, targets = decode_edges(keys[joins_two_vertices].unique())  # each (E,)
+        vertex_indices = torch.arange(sum(self.vertex_counts) + 1, device=keys.device)
+        offsets = torch.searchsorted(sources, vertex_indices)
+        return Adjacency(sources, targets, offsets)
 
-    def _owners(self, counts: list[int]) -> Tensor:
+    def _mesh_indices(self, counts: list[int]) -> Tensor:
         return torch.repeat_interleave(tensor_like(counts, self.faces), output_size=sum(counts))
 
 
 @dataclass(frozen=True)
 class Meshes:
+    """A batch of meshes, whose vertices and faces are packed end to end."""
+
     vertices: Tensor  # (V, 3)
     topology: Topology
 
     @staticmethod
     def pack(meshes: Sequence[Mesh]) -> "Meshes":
-        counts = [len(mesh.vertices) for mesh in meshes]
-        faces = [mesh.faces + start for mesh, start in zip(meshes, accumulate(counts, initial=0), strict=False)]
-        topology = Topology(torch.cat(faces), counts, [len(part) for part in faces])
-        return Meshes(torch.cat([mesh.vertices for mesh in meshes]), topology)
+        """Pack one or more meshes into a batch."""
+        vertex_counts = [len(mesh.vertices) for mesh in meshes]
+        face_counts = [len(mesh.faces) for mesh in meshes]
+        first_vertices = accumulate(vertex_counts, initial=0)
+        faces = torch.cat([mesh.faces + first for mesh, first in zip(meshes, first_vertices, strict=False)])
+        vertices = torch.cat([mesh.vertices for mesh in meshes])
+        return Meshes(vertices, Topology(faces, vertex_counts, face_counts))
 
     @staticmethod
     def of(meshes: "Meshes | Any") -> "Meshes":
-        """Ours as they are, or PyTorch3D's as ours."""
-        if is_instance(meshes, "Meshes"):
-            theirs: Any = meshes
-            return Meshes.pack(list(map(Mesh, theirs.verts_list(), theirs.faces_list())))
-        return meshes
+        """Convert PyTorch3D's `Meshes` to this class. A batch of this class is returned as it is."""
+        if not is_instance(meshes, "Meshes"):
+            return meshes
+        pytorch3d_meshes: Any = meshes
+        pairs = zip(pytorch3d_meshes.verts_list(), pytorch3d_meshes.faces_list(), strict=True)
+        return Meshes.pack([Mesh(vertices, faces) for vertices, faces in pairs])
 
     def to_pytorch3d(self) -> Any:
+        """Convert the batch to PyTorch3D's `Meshes`. PyTorch3D must be installed."""
         from pytorch3d import structures
 
-        return structures.Meshes(*map(list, zip(*self.unpack(), strict=True)))
+        meshes = self.unpack()
+        return structures.Meshes([mesh.vertices for mesh in meshes], [mesh.faces for mesh in meshes])
 
     def unpack(self) -> list[Mesh]:
-        counts, faces = self.topology.vertex_counts, self.topology.faces.split(self.topology.face_counts)
-        parts = zip(self.vertices.split(counts), faces, accumulate(counts, initial=0), strict=False)
-        return [Mesh(vertices, own_faces - start) for vertices, own_faces, start in parts]
+        """Split the batch into meshes whose faces count their vertices from 0."""
+        vertices_by_mesh = self.vertices.split(self.topology.vertex_counts)
+        faces_by_mesh = self.topology.faces.split(self.topology.face_counts)
+        first_vertices = accumulate(self.topology.vertex_counts, initial=0)
+        return [
+            Mesh(vertices, faces - first)
+            for vertices, faces, first in zip(vertices_by_mesh, faces_by_mesh, first_vertices, strict=False)
+        ]
 
     def with_vertices(self, vertices: Tensor) -> "Meshes":
+        """Return a batch with new `vertices` (V, 3), which shares this one's topology."""
         return Meshes(vertices, self.topology)
 
     def __len__(self) -> int:
@@ -93,25 +114,58 @@ class Meshes:
 
 
 def merge(meshes: Sequence[Mesh]) -> Mesh:
-    """Several meshes as one, with their faces in the same order."""
+    """Join several meshes into one, with their faces in the same order."""
     packed = Meshes.pack(meshes)
     return Mesh(packed.vertices, packed.topology.faces)
 
 
 def normalized(mesh: Mesh) -> Mesh:
-    """With its box centred and of diagonal 1, as in Pix3D and ShapeNet."""
+    """Move and scale a mesh so that its bounding box is centred and has a diagonal of 1, as in Pix3D and ShapeNet."""
     low, high = mesh.vertices.aminmax(dim=0)
-    return Mesh((mesh.vertices - (low + high) / 2) / (high - low).norm(), mesh.faces)
+    centre = (low + high) / 2
+    diagonal = (high - low).norm()
+    return Mesh((mesh.vertices - centre) / diagonal, mesh.faces)
 
 
 def area_vectors(vertices: Tensor, faces: Tensor) -> Tensor:
-    """(F, 3) normals, each twice as long as its face's area."""
+    """Compute the faces' normals, without normalising them.
+
+    Args:
+        vertices: (V, 3) positions.
+        faces: (F, 3) indices into `vertices`.
+
+    Returns:
+        (F, 3) normals, each twice as long as its face's area.
+    """
     a, b, c = (vertices.index_select(0, corner) for corner in faces.T)
     return torch.linalg.cross(b - a, c - a)
 
 
 def grid_faces(height: int, width: int) -> Tensor:
-    """Two triangles for each cell of a grid of vertices in row order. With y down, they face the camera."""
-    ids = torch.arange(height * width).view(height, width)
-    top_left, top_right, bottom_left, bottom_right = ids[:-1, :-1], ids[:-1, 1:], ids[1:, :-1], ids[1:, 1:]
-    return torch.stack([top_left, bottom_left, top_right, top_right, bottom_left, bottom_right], -1).view(-1, 3)
+    """Cut each cell of a grid of vertices into two triangles. With y down, they face the camera.
+
+    Args:
+        height: The number of rows of vertices.
+        width: The number of vertices in a row.
+
+    Returns:
+        (2 * (height - 1) * (width - 1), 3) indices of the vertices in row order.
+    """
+    indices = torch.arange(height * width).view(height, width)
+    top_left = indices[:-1, :-1]
+    top_right = indices[:-1, 1:]
+    bottom_left = indices[1:, :-1]
+    bottom_right = indices[1:, 1:]
+    upper_triangle = [top_left, bottom_left, top_right]
+    lower_triangle = [top_right, bottom_left, bottom_right]
+    return torch.stack(upper_triangle + lower_triangle, -1).view(-1, 3)
+
+
+def encode_edges(sources: Tensor, targets: Tensor) -> Tensor:
+    """Pack pairs of vertex indices into int64 keys that sort by source. `unique` is far quicker on keys than pairs."""
+    return (sources << 32) | targets
+
+
+def decode_edges(keys: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the sources and the targets that `encode_edges` packed into `keys`."""
+    return keys >> 32, keys & 0xFFFFFFFF

@@ -6,32 +6,58 @@ import torch
 import trimesh
 from torch import Tensor
 
-from oneview.meshes.batch import Mesh, Meshes, Topology
+from oneview.meshes.batch import Mesh, Meshes, Topology, decode_edges, encode_edges
 
 
 def icosphere(level: int) -> Mesh:
-    """Of radius 1, with 10 x 4^level + 2 vertices."""
+    """Build a sphere of radius 1 by subdividing an icosahedron `level` times. It has 10 * 4^level + 2 vertices."""
     sphere = trimesh.creation.icosphere(level)
     return Mesh(torch.tensor(sphere.vertices).float(), torch.tensor(sphere.faces))
 
 
 def subdivide(meshes: Meshes | Any, features: Tensor) -> tuple[Any, Tensor]:
-    """Adds a vertex in the middle of each edge, with the mean of its ends' (V, C) `features`."""
-    if not isinstance(meshes, Meshes):  # PyTorch3D's come back as such
-        ours, features = subdivide(Meshes.of(meshes), features)
-        return ours.to_pytorch3d(), features
-    topology, count = meshes.topology, len(meshes.vertices)
-    starts, ends = topology.faces, topology.faces.roll(-1, 1)
-    edges, edge_of_side = (starts.minimum(ends) << 32 | starts.maximum(ends)).unique(return_inverse=True)
-    # Every vertex is the middle of two parents, which for an old one are itself. Sorting keeps each mesh together.
-    old = torch.arange(count, device=edges.device)
-    parents = torch.stack([torch.cat([old, edges >> 32]), torch.cat([old, edges & 0xFFFFFFFF])])
-    owners, order = topology.mesh_of_vertex[parents[0]].sort(stable=True)
-    (a, b, c), (ab, bc, ca) = starts.T, (count + edge_of_side).T
-    faces = order.argsort()[torch.stack([a, ab, ca, b, bc, ab, c, ca, bc, ab, bc, ca], 1).view(-1, 3)]
-    finer = Topology(faces, owners.bincount(minlength=len(meshes)).tolist(), [4 * n for n in topology.face_counts])
-    first, second = parents[:, order]
-    vertices, features = (
-        (v.index_select(0, first) + v.index_select(0, second)) / 2 for v in (meshes.vertices, features)
-    )
-    return Meshes(vertices, finer), features
+    """Split each triangle into four, by adding a vertex in the middle of each edge.
+
+    Args:
+        meshes: A batch of meshes, oneview's or PyTorch3D's.
+        features: (V, C) features of the packed vertices.
+
+    Returns:
+        The finer meshes, of the same class as `meshes`, and their (V + E, C) features. A new vertex has the mean of
+        the features at its edge's ends.
+    """
+    if not isinstance(meshes, Meshes):
+        finer, features = subdivide(Meshes.of(meshes), features)
+        return finer.to_pytorch3d(), features
+
+    topology = meshes.topology
+    vertex_count = len(meshes.vertices)
+    starts = topology.faces  # (F, 3)
+    ends = topology.faces.roll(-1, 1)  # (F, 3)
+    keys = encode_edges(starts.minimum(ends), starts.maximum(ends))
+    edges, face_edges = keys.unique(return_inverse=True)  # (E,) and (F, 3)
+    edge_starts, edge_ends = decode_edges(edges)
+
+    # The midpoints are numbered after the old vertices.
+    a, b, c = topology.faces.T
+    ab, bc, ca = (vertex_count + face_edges).T
+    faces = torch.stack([a, ab, ca, b, bc, ab, c, ca, bc, ab, bc, ca], 1).view(-1, 3)  # (4 * F, 3)
+
+    # Every vertex is the mean of two parents. An old vertex is both of its parents.
+    old_vertices = torch.arange(vertex_count, device=edges.device)
+    first_parents = torch.cat([old_vertices, edge_starts])  # (V + E,)
+    second_parents = torch.cat([old_vertices, edge_ends])  # (V + E,)
+
+    # Sorting brings each mesh's vertices together again.
+    mesh_of_vertex, order = topology.mesh_of_vertex[first_parents].sort(stable=True)
+    first_parents = first_parents[order]
+    second_parents = second_parents[order]
+    new_indices = order.argsort()
+    vertex_counts = mesh_of_vertex.bincount(minlength=len(meshes)).tolist()
+    face_counts = [4 * count for count in topology.face_counts]
+    finer_topology = Topology(new_indices[faces], vertex_counts, face_counts)
+
+    def mean_of_parents(values: Tensor) -> Tensor:
+        return (values.index_select(0, first_parents) + values.index_select(0, second_parents)) / 2
+
+    return Meshes(mean_of_parents(meshes.vertices), finer_topology), mean_of_parents(features)
