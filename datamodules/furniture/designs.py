@@ -1,4 +1,7 @@
-"""Random furniture, a function a class. Sizes are in metres, from a floor at y = 0, and fronts face -z."""
+"""Random furniture, with one function for each class. Sizes are in metres, from a floor at y = 0, and fronts face -z.
+
+The order of the random draws decides what a seed generates, so changing it changes the generated data sets.
+"""
 
 from collections.abc import Callable
 from itertools import pairwise, product
@@ -6,150 +9,240 @@ from itertools import pairwise, product
 import numpy as np
 from numpy.random import Generator
 
-from oneview.datamodules.furniture.parts import FRAME, PANEL, SOFT, Assembly, around
+from oneview.datamodules.furniture.parts import FRAME, PANEL, SOFT, Assembly, Span, around
+
+_SOLID, _SLATS, _RAILS, _OPENING = range(4)  # styles of back
 
 
 def _legs(piece: Assembly, random: Generator, width: float, depth: float, height: float, thickness: float) -> None:
-    """Four legs, square or round, perhaps tapered, splayed or joined by stretchers."""
-    sides, taper = random.choice([4, 8]), random.choice([1, random.uniform(0.6, 0.9)])
-    splay, radius = random.choice([0, 0, random.uniform(0.03, 0.12) * height]), thickness * 0.65
-    x, z = (width - thickness) / 2 - splay, (depth - thickness) / 2 - splay
-    for across, back in product((-1, 1), repeat=2):
-        foot = across * (x + splay), back * (z + splay)
-        piece.post(foot, (across * x, back * z), (0, height), (radius * taper, radius), sides)
+    """Add four legs, square or round, perhaps tapered, splayed or joined by stretchers."""
+    sides = random.choice([4, 8])
+    taper = random.choice([1, random.uniform(0.6, 0.9)])
+    splay = random.choice([0, 0, random.uniform(0.03, 0.12) * height])
+    radius = thickness * 0.65
+    x = (width - thickness) / 2 - splay
+    z = (depth - thickness) / 2 - splay
+    for sign_x, sign_z in product((-1, 1), repeat=2):
+        foot = (sign_x * (x + splay), sign_z * (z + splay))
+        top = (sign_x * x, sign_z * z)
+        piece.post(foot, top, (0, height), (radius * taper, radius), sides)
+
     if height > 0.3 and splay == 0 and random.random() < 0.4:
-        level = around(random.uniform(0.2, 0.45) * height, thickness * 0.7)
-        for side in (-1, 1):
-            piece.box(around(side * x, thickness * 0.6), level, (-z, z))
+        stretcher_y = around(random.uniform(0.2, 0.45) * height, thickness * 0.7)
+        for sign in (-1, 1):
+            piece.box(around(sign * x, thickness * 0.6), stretcher_y, (-z, z))
         if random.random() < 0.5:
-            piece.box((-x, x), level, around(0, thickness * 0.6))
+            piece.box((-x, x), stretcher_y, around(0, thickness * 0.6))
 
 
 def _back(
-    piece: Assembly, random: Generator, width: float, y: tuple[float, float], z: float, bar: float, lean: float = 0
+    piece: Assembly, random: Generator, width: float, y: Span, z: float, thickness: float, lean: float = 0
 ) -> None:
-    """An upright between two posts: solid, with upright slats, with cross rails, or with one opening."""
-    style, inner, depth = random.integers(4), width / 2 - bar, around(z, bar * 0.7)
-    for side in (-1, 1):
-        piece.box((side * inner, side * width / 2), y, around(z, bar), FRAME, lean, y[0])
-    top = y[1] - (y[1] - y[0]) * [1, 0.18, 0.15, random.uniform(0.3, 0.6)][style]
-    piece.box((-inner, inner), (top, y[1]), depth, PANEL, lean, y[0])
-    if style == 1:
-        for x in np.linspace(-inner, inner, random.integers(4, 6) + int(3 * width))[1:-1]:
-            piece.box(around(x, bar * 0.8), (y[0], top), depth, FRAME, lean, y[0])
-    elif style == 2:
-        for level in np.linspace(y[0], top, random.integers(3, 5))[1:-1]:
-            piece.box((-inner, inner), around(level, bar * 1.2), depth, FRAME, lean, y[0])
+    """Add a back between two posts: solid, with upright slats, with cross rails, or with one opening."""
+    style = int(random.integers(4))
+    bottom, top = y
+    inner_x = width / 2 - thickness
+    for sign in (-1, 1):
+        piece.box((sign * inner_x, sign * width / 2), y, around(z, thickness), FRAME, lean, bottom)
+
+    panel_shares = {_SOLID: 1, _SLATS: 0.18, _RAILS: 0.15, _OPENING: random.uniform(0.3, 0.6)}
+    panel_bottom = top - (top - bottom) * panel_shares[style]
+    panel_z = around(z, thickness * 0.7)
+    piece.box((-inner_x, inner_x), (panel_bottom, top), panel_z, PANEL, lean, bottom)
+
+    if style == _SLATS:
+        slat_count = random.integers(2, 4) + int(3 * width)
+        for slat_x in np.linspace(-inner_x, inner_x, slat_count + 2)[1:-1]:
+            piece.box(around(slat_x, thickness * 0.8), (bottom, panel_bottom), panel_z, FRAME, lean, bottom)
+    elif style == _RAILS:
+        rail_count = random.integers(1, 3)
+        for rail_y in np.linspace(bottom, panel_bottom, rail_count + 2)[1:-1]:
+            piece.box((-inner_x, inner_x), around(rail_y, thickness * 1.2), panel_z, FRAME, lean, bottom)
 
 
-def _fronts(piece: Assembly, x: tuple[float, float], y: tuple[float, float], z: float, grid: tuple[int, int]) -> None:
-    """A grid of doors or drawers with handles, on the plane at `z`."""
-    for (left, right), (low, high) in product(
-        pairwise(np.linspace(*x, grid[0] + 1)), pairwise(np.linspace(*y, grid[1] + 1))
-    ):
-        piece.box((left + 0.012, right - 0.012), (low + 0.012, high - 0.012), (z - 0.015, z), PANEL)
-        piece.box(around((left + right) / 2, 0.08), around((low + high) / 2, 0.03), (z - 0.04, z - 0.015), SOFT)
+def _fronts(piece: Assembly, x: Span, y: Span, z: float, columns: int, rows: int) -> None:
+    """Add a grid of doors or drawers with handles, on the plane at `z`."""
+    column_spans = pairwise(np.linspace(*x, columns + 1))
+    row_spans = pairwise(np.linspace(*y, rows + 1))
+    for (left, right), (bottom, top) in product(column_spans, row_spans):
+        piece.box((left + 0.012, right - 0.012), (bottom + 0.012, top - 0.012), (z - 0.015, z), PANEL)
+        handle_x = around((left + right) / 2, 0.08)
+        handle_y = around((bottom + top) / 2, 0.03)
+        piece.box(handle_x, handle_y, (z - 0.04, z - 0.015), SOFT)
 
 
 def chair(piece: Assembly, random: Generator) -> None:
-    width, depth, seat, bar = random.uniform([0.4, 0.4, 0.38, 0.035], [0.6, 0.55, 0.55, 0.06])
-    top = seat + random.uniform(0.03, 0.1)
-    _legs(piece, random, width, depth, seat, bar)
-    piece.box(around(0, width), (seat, top), around(0, depth), random.choice([PANEL, SOFT]))
-    height, lean = top + random.uniform(0.3, 0.58), random.uniform(0, 0.25)
-    _back(piece, random, width, (top, height), (depth - bar) / 2, bar, lean)
+    """Build a chair with a leaning back, and sometimes arms."""
+    width = random.uniform(0.4, 0.6)
+    depth = random.uniform(0.4, 0.55)
+    leg_height = random.uniform(0.38, 0.55)
+    thickness = random.uniform(0.035, 0.06)
+    seat_top = leg_height + random.uniform(0.03, 0.1)
+    _legs(piece, random, width, depth, leg_height, thickness)
+    piece.box(around(0, width), (leg_height, seat_top), around(0, depth), random.choice([PANEL, SOFT]))
+
+    back_top = seat_top + random.uniform(0.3, 0.58)
+    lean = random.uniform(0, 0.25)
+    _back(piece, random, width, (seat_top, back_top), (depth - thickness) / 2, thickness, lean)
+
     if random.random() < 0.35:
-        arm = top + random.uniform(0.16, 0.24)
-        for x in (around(side * (width - bar) / 2, bar) for side in (-1, 1)):
-            piece.box(x, (arm, arm + bar), (-depth / 2, depth / 2 + lean * (arm - top)))
-            piece.box(x, (top, arm), (-depth / 2, bar - depth / 2))
+        arm_height = seat_top + random.uniform(0.16, 0.24)
+        arm_z = (-depth / 2, depth / 2 + lean * (arm_height - seat_top))
+        for sign in (-1, 1):
+            arm_x = around(sign * (width - thickness) / 2, thickness)
+            piece.box(arm_x, (arm_height, arm_height + thickness), arm_z)
+            piece.box(arm_x, (seat_top, arm_height), (-depth / 2, thickness - depth / 2))
 
 
 def table(piece: Assembly, random: Generator) -> None:
-    width, depth, height, slab, leg = random.uniform([0.6, 0.55, 0.38, 0.03, 0.05], [1.7, 0.95, 0.8, 0.08, 0.1])
-    if random.random() < 0.3:
-        piece.post((0, 0), (0, 0), (height, height + slab), (depth * 0.6, depth * 0.6), 20, PANEL)
-        if random.random() < 0.6:
-            piece.post((0, 0), (0, 0), (0.05, height), (leg, leg * 0.8), 10)
-            piece.post((0, 0), (0, 0), (0, 0.05), (depth * 0.35, depth * 0.3), 16)
+    """Build a round table on a pedestal or legs, or an oblong one that may have a shelf."""
+    width = random.uniform(0.6, 1.7)
+    depth = random.uniform(0.55, 0.95)
+    height = random.uniform(0.38, 0.8)
+    top_y = (height, height + random.uniform(0.03, 0.08))
+    leg_thickness = random.uniform(0.05, 0.1)
+
+    is_round = random.random() < 0.3
+    if is_round:
+        centre = (0, 0)
+        piece.post(centre, centre, top_y, (depth * 0.6, depth * 0.6), 20, PANEL)
+        has_pedestal = random.random() < 0.6
+        if has_pedestal:
+            piece.post(centre, centre, (0.05, height), (leg_thickness, leg_thickness * 0.8), 10)
+            piece.post(centre, centre, (0, 0.05), (depth * 0.35, depth * 0.3), 16)
         else:
-            _legs(piece, random, depth * 0.8, depth * 0.8, height, leg)
+            _legs(piece, random, depth * 0.8, depth * 0.8, height, leg_thickness)
         return
-    piece.box(around(0, width), (height, height + slab), around(0, depth), PANEL)
+
+    piece.box(around(0, width), top_y, around(0, depth), PANEL)
     inset = random.uniform(0, 0.14)
-    _legs(piece, random, width - inset, depth - inset, height, leg)
+    _legs(piece, random, width - inset, depth - inset, height, leg_thickness)
     if random.random() < 0.3:
-        piece.box(around(0, width - inset - leg), around(0.35 * height, 0.03), around(0, depth - inset - leg), PANEL)
+        shelf_x = around(0, width - inset - leg_thickness)
+        shelf_z = around(0, depth - inset - leg_thickness)
+        piece.box(shelf_x, around(0.35 * height, 0.03), shelf_z, PANEL)
 
 
 def desk(piece: Assembly, random: Generator) -> None:
-    width, depth, height, slab = random.uniform([1, 0.5, 0.68, 0.03], [1.7, 0.8, 0.78, 0.06])
-    piece.box(around(0, width), (height, height + slab), around(0, depth), PANEL)
-    first = random.choice([-1, 1])
-    for side, has_drawers in ((first, True), (-first, random.random() < 0.35)):
-        outer, inner = side * width / 2, side * (width / 2 - (random.uniform(0.3, 0.42) if has_drawers else 0.04))
-        piece.box((inner, outer), (0, height), (0.04 - depth / 2, depth / 2))
+    """Build a desk with drawers at one end or both, and sometimes a panel across the back."""
+    width = random.uniform(1, 1.7)
+    depth = random.uniform(0.5, 0.8)
+    height = random.uniform(0.68, 0.78)
+    top_thickness = random.uniform(0.03, 0.06)
+    piece.box(around(0, width), (height, height + top_thickness), around(0, depth), PANEL)
+
+    drawer_sign = random.choice([-1, 1])
+    both_ends_have_drawers = random.random() < 0.35
+    front_z = 0.04 - depth / 2
+    for sign in (drawer_sign, -drawer_sign):
+        has_drawers = sign == drawer_sign or both_ends_have_drawers
+        support_width = random.uniform(0.3, 0.42) if has_drawers else 0.04
+        left, right = sorted([sign * width / 2, sign * (width / 2 - support_width)])
+        piece.box((left, right), (0, height), (front_z, depth / 2))
         if has_drawers:
-            span = min(inner, outer), max(inner, outer)
-            _fronts(piece, span, (0.03, height), 0.04 - depth / 2, (1, int(random.integers(2, 5))))
+            _fronts(piece, (left, right), (0.03, height), front_z, columns=1, rows=int(random.integers(2, 5)))
+
     if random.random() < 0.5:
-        piece.box(around(0, width - 0.08), (random.uniform(0.2, 0.5), height), (depth / 2 - 0.06, depth / 2 - 0.03))
+        panel_bottom = random.uniform(0.2, 0.5)
+        piece.box(around(0, width - 0.08), (panel_bottom, height), (depth / 2 - 0.06, depth / 2 - 0.03))
 
 
 def bookcase(piece: Assembly, random: Generator) -> None:
-    width, depth, height, board = random.uniform([0.5, 0.25, 0.75, 0.025], [1.5, 0.45, 2, 0.055])
-    inner = around(0, width - 2 * board)
-    dividers = random.integers(0, 1 + int(width / 0.5))
-    for x in np.linspace(board - width, width - board, 2 + dividers) / 2:
-        piece.box(around(x, board), (0, height), around(0, depth))
-    for y in np.linspace(board / 2 + 0.001, height - board / 2 - 0.001, 1 + round(height / random.uniform(0.3, 0.45))):
-        piece.box(inner, around(y, board), around(0, depth - 0.004))
+    """Build a bookcase, which may have dividers and a back."""
+    width = random.uniform(0.5, 1.5)
+    depth = random.uniform(0.25, 0.45)
+    height = random.uniform(0.75, 2)
+    thickness = random.uniform(0.025, 0.055)
+
+    divider_count = random.integers(0, 1 + int(width / 0.5))
+    for x in np.linspace(thickness - width, width - thickness, 2 + divider_count) / 2:
+        piece.box(around(x, thickness), (0, height), around(0, depth))
+
+    # The shelves are a little smaller than the uprights, so that no two faces lie in one plane and flicker.
+    shelf_x = around(0, width - 2 * thickness)
+    shelf_count = 1 + round(height / random.uniform(0.3, 0.45))
+    for y in np.linspace(thickness / 2 + 0.001, height - thickness / 2 - 0.001, shelf_count):
+        piece.box(shelf_x, around(y, thickness), around(0, depth - 0.004))
+
     if random.random() < 0.55:
-        piece.box(inner, (0, height), (depth / 2, depth / 2 + 0.01), PANEL)
+        piece.box(shelf_x, (0, height), (depth / 2, depth / 2 + 0.01), PANEL)
 
 
 def wardrobe(piece: Assembly, random: Generator) -> None:
-    width, depth, height = random.uniform([0.6, 0.42, 1.3], [1.8, 0.68, 2.2])
-    base = random.choice([0, random.uniform(0.08, 0.22)])
-    if base:
-        _legs(piece, random, width, depth, base, 0.07)
-    piece.box(around(0, width), (base, height), around(0, depth))
-    doors, drawers, x = max(round(width / 0.5), 1), int(random.integers(3)), around(0, width - 0.04)
-    _fronts(piece, x, (base + 0.03 + 0.2 * drawers, height - 0.03), -depth / 2, (doors, 1))
-    _fronts(piece, x, (base + 0.03, base + 0.03 + 0.2 * drawers), -depth / 2, (1, drawers))
+    """Build a wardrobe with doors, and perhaps legs, drawers and a cornice."""
+    width = random.uniform(0.6, 1.8)
+    depth = random.uniform(0.42, 0.68)
+    height = random.uniform(1.3, 2.2)
+    leg_height = random.choice([0, random.uniform(0.08, 0.22)])
+    if leg_height > 0:
+        _legs(piece, random, width, depth, leg_height, 0.07)
+    piece.box(around(0, width), (leg_height, height), around(0, depth))
+
+    door_count = max(round(width / 0.5), 1)
+    drawer_count = int(random.integers(3))
+    front_x = around(0, width - 0.04)
+    drawers_bottom = leg_height + 0.03
+    drawers_top = drawers_bottom + 0.2 * drawer_count
+    _fronts(piece, front_x, (drawers_top, height - 0.03), -depth / 2, columns=door_count, rows=1)
+    _fronts(piece, front_x, (drawers_bottom, drawers_top), -depth / 2, columns=1, rows=drawer_count)
+
     if random.random() < 0.35:
         piece.box(around(0, width + 0.08), (height, height + 0.05), around(0, depth + 0.08))
 
 
 def sofa(piece: Assembly, random: Generator) -> None:
-    width, depth, seat, back, arm = random.uniform([1.3, 0.75, 0.26, 0.14, 0.1], [2.4, 1, 0.34, 0.26, 0.26])
-    base, height, inner = random.uniform(0.03, 0.18), random.uniform(0.7, 1), width / 2 - arm
-    _legs(piece, random, width - 0.05, depth - 0.05, base, 0.07)
-    piece.box((-inner, inner), (base, seat), around(0, depth), PANEL)
-    piece.box((-inner, inner), (seat, height), (depth / 2 - back, depth / 2), SOFT, random.uniform(0, 0.2), seat)
+    """Build a sofa with arms and cushions. A wide one may have a chaise at one end."""
+    width = random.uniform(1.3, 2.4)
+    depth = random.uniform(0.75, 1)
+    seat_height = random.uniform(0.26, 0.34)
+    back_thickness = random.uniform(0.14, 0.26)
+    arm_width = random.uniform(0.1, 0.26)
+    leg_height = random.uniform(0.03, 0.18)
+    height = random.uniform(0.7, 1)
+    inner_x = width / 2 - arm_width
+    back_z = depth / 2 - back_thickness
+
+    _legs(piece, random, width - 0.05, depth - 0.05, leg_height, 0.07)
+    piece.box((-inner_x, inner_x), (leg_height, seat_height), around(0, depth), PANEL)
+    lean = random.uniform(0, 0.2)
+    piece.box((-inner_x, inner_x), (seat_height, height), (back_z, depth / 2), SOFT, lean, seat_height)
     arm_height = random.uniform(0.5, min(height, 0.75))
-    for side in (-1, 1):
-        piece.box((side * inner, side * width / 2), (base, arm_height), around(0, depth), SOFT)
-    cushions = list(pairwise(np.linspace(-inner, inner, 1 + max(round(inner / 0.33), 2))))
-    for left, right in cushions:
-        piece.box((left + 0.012, right - 0.012), (seat, seat + 0.13), (-depth / 2, depth / 2 - back), SOFT)
-    if len(cushions) > 2 and random.random() < 0.35:
-        piece.box(cushions[random.choice([0, -1])], (0, seat + 0.13), (-depth / 2 - 0.6, -depth / 2), SOFT)
+    for sign in (-1, 1):
+        piece.box((sign * inner_x, sign * width / 2), (leg_height, arm_height), around(0, depth), SOFT)
+
+    cushion_count = max(round(inner_x / 0.33), 2)
+    cushion_spans = list(pairwise(np.linspace(-inner_x, inner_x, cushion_count + 1)))
+    cushion_top = seat_height + 0.13
+    for left, right in cushion_spans:
+        piece.box((left + 0.012, right - 0.012), (seat_height, cushion_top), (-depth / 2, back_z), SOFT)
+    if cushion_count > 2 and random.random() < 0.35:
+        chaise_x = cushion_spans[random.choice([0, -1])]
+        piece.box(chaise_x, (0, cushion_top), (-depth / 2 - 0.6, -depth / 2), SOFT)
 
 
 def bed(piece: Assembly, random: Generator) -> None:
-    width, length, base, bar = random.uniform([0.9, 1.9, 0.05, 0.06], [1.9, 2.15, 0.3, 0.1])
-    frame = base + random.uniform(0.1, 0.22)
-    top = frame + random.uniform(0.1, 0.22)
-    _legs(piece, random, width, length, base, bar)
-    piece.box(around(0, width), (base, frame), around(0, length))
-    piece.box(around(0, width - 0.08), (frame, top), around(0, length - 2 * bar), SOFT)
-    _back(piece, random, width, (frame, top + random.uniform(0.25, 0.7)), (length - bar) / 2, bar)
+    """Build a bed with a mattress and a headboard, and perhaps a footboard and pillows."""
+    width = random.uniform(0.9, 1.9)
+    length = random.uniform(1.9, 2.15)
+    leg_height = random.uniform(0.05, 0.3)
+    thickness = random.uniform(0.06, 0.1)
+    frame_top = leg_height + random.uniform(0.1, 0.22)
+    mattress_top = frame_top + random.uniform(0.1, 0.22)
+    _legs(piece, random, width, length, leg_height, thickness)
+    piece.box(around(0, width), (leg_height, frame_top), around(0, length))
+    piece.box(around(0, width - 0.08), (frame_top, mattress_top), around(0, length - 2 * thickness), SOFT)
+
+    headboard_top = mattress_top + random.uniform(0.25, 0.7)
+    _back(piece, random, width, (frame_top, headboard_top), (length - thickness) / 2, thickness)
     if random.random() < 0.4:
-        _back(piece, random, width, (frame, top + random.uniform(0.05, 0.3)), (bar - length) / 2, bar)
+        footboard_top = mattress_top + random.uniform(0.05, 0.3)
+        _back(piece, random, width, (frame_top, footboard_top), (thickness - length) / 2, thickness)
+
     if random.random() < 0.6:
-        for x in [0] if width < 1.3 else [-width / 4, width / 4]:
-            piece.box(around(x, 0.52), (top, top + 0.1), (length / 2 - 0.52, length / 2 - 0.15), PANEL)
+        pillow_centres = [0] if width < 1.3 else [-width / 4, width / 4]
+        pillow_z = (length / 2 - 0.52, length / 2 - 0.15)
+        for x in pillow_centres:
+            piece.box(around(x, 0.52), (mattress_top, mattress_top + 0.1), pillow_z, PANEL)
 
 
 DESIGNS: dict[str, Callable[[Assembly, Generator], None]] = {

@@ -16,42 +16,51 @@ _BOX_QUADS = torch.tensor([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6
 
 
 def _triangles(quads: Tensor) -> Tensor:
+    """Split (Q, 4) quads into (2Q, 3) triangles."""
     return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
 
 
 def around(centre: float, size: float) -> Span:
+    """Return the interval of length `size` about `centre`."""
     return centre - size / 2, centre + size / 2
 
 
 class Assembly:
+    """Collects solids, and the material of each of their faces."""
+
     def __init__(self) -> None:
         self.parts: list[Mesh] = []
         self.materials: list[int] = []
 
     def box(self, x: Span, y: Span, z: Span, material: int = FRAME, lean: float = 0, pivot: float = 0) -> None:
-        """`lean` shears the box backwards by that much for each unit of height above `pivot`."""
-        corners = torch.tensor(list(product(sorted(x), sorted(y), sorted(z))), dtype=torch.float32)
+        """Add a box. `lean` shears it backwards by that much for each unit of height above `pivot`."""
+        corners = torch.tensor(list(product(sorted(x), sorted(y), sorted(z))), dtype=torch.float32)  # (8, 3)
         corners[:, 2] += lean * (corners[:, 1] - pivot)
         self._add(Mesh(corners, _triangles(_BOX_QUADS)), material)
 
     def post(self, bottom: Span, top: Span, y: Span, radii: Span, sides: int, material: int = FRAME) -> None:
-        """A prism from the (x, z) point `bottom` up to `top`, tapering between two radii."""
+        """Add a prism from the (x, z) point `bottom` up to `top`, tapering between two radii."""
         angles = (np.arange(sides) + 0.5) * 2 * np.pi / sides
-        rings = [
-            np.column_stack([x + radius * np.sin(angles), np.full(sides, height), z + radius * np.cos(angles)])
-            for (x, z), height, radius in zip((bottom, top), y, radii, strict=True)
-        ]
-        step, fan = torch.arange(sides), torch.arange(1, sides - 1)
-        walls = _triangles(torch.stack([step, step.roll(-1), step.roll(-1) + sides, step + sides], 1))
-        cap = torch.stack([0 * fan, fan, fan + 1], 1)
-        self._add(
-            Mesh(torch.tensor(np.concatenate(rings)).float(), torch.cat([walls, cap.flip(1), cap + sides])), material
-        )
+        rings = []
+        for (x, z), height, radius in zip((bottom, top), y, radii, strict=True):
+            ring_x = x + radius * np.sin(angles)
+            ring_z = z + radius * np.cos(angles)
+            rings.append(np.column_stack([ring_x, np.full(sides, height), ring_z]))
+        vertices = torch.tensor(np.concatenate(rings)).float()  # (2 * sides, 3), the bottom ring first
 
-    def _add(self, part: Mesh, material: int) -> None:
-        self.parts.append(part)
-        self.materials += [material] * len(part.faces)
+        corner = torch.arange(sides)
+        next_corner = corner.roll(-1)
+        wall_quads = torch.stack([corner, next_corner, next_corner + sides, corner + sides], 1)  # (sides, 4)
+        fan = torch.tensor([[0, index, index + 1] for index in range(1, sides - 1)])  # (sides - 2, 3)
+        bottom_cap = fan.flip(1)
+        top_cap = fan + sides
+        faces = torch.cat([_triangles(wall_quads), bottom_cap, top_cap])
+        self._add(Mesh(vertices, faces), material)
+
+    def _add(self, solid: Mesh, material: int) -> None:
+        self.parts.append(solid)
+        self.materials += [material] * len(solid.faces)
 
     def finish(self) -> tuple[Mesh, Tensor]:
-        """The mesh, and each face's material."""
+        """Return the merged, normalized mesh and its faces' (F,) materials."""
         return normalized(merge(self.parts)), torch.tensor(self.materials)

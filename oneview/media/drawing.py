@@ -19,65 +19,87 @@ PANEL_SIDE = 256
 
 _SUPERSAMPLING = 2
 _CAPTION_HEIGHT = 20
+_MARGIN = 2
 FONT = ImageFont.load_default(13)
 
 
 def as_picture(values: Tensor, side: int | None = None) -> Image.Image:
-    """(C, S, S) values from 0 to 1."""
-    picture = to_pil_image((values.float().clamp(0, 1) * 255).round().byte().cpu())
+    """Turn (C, S, S) values from 0 to 1 into a picture, resized to `side` if that is given."""
+    pixels = (values.float().clamp(0, 1) * 255).round().byte()
+    picture = to_pil_image(pixels.cpu())
     return picture.resize((side, side), Image.Resampling.BILINEAR) if side else picture
 
 
 def draw_mesh(
     background: Image.Image, mesh: Mesh, intrinsics: Tensor, color: Color, opacity: float = 1.0
 ) -> Image.Image:
-    """A camera-frame mesh over `background`, flat-shaded by a light above and left of the camera."""
-    vertices, faces, size = mesh.vertices.detach().cpu(), mesh.faces.cpu(), (background.height, background.width)
+    """Draw a camera-frame mesh over `background`, flat-shaded by a light above and left of the camera."""
+    vertices = mesh.vertices.detach().cpu()
+    faces = mesh.faces.cpu()
     if len(faces) == 0 or not vertices.isfinite().all():
         return background
-    fine = (size[0] * _SUPERSAMPLING, size[1] * _SUPERSAMPLING)
-    hit = rasterize(vertices[None], faces, resize_intrinsics(intrinsics.cpu(), size, fine), fine)
+    size = (background.height, background.width)
+    fine_size = (background.height * _SUPERSAMPLING, background.width * _SUPERSAMPLING)
+    fine_intrinsics = resize_intrinsics(intrinsics.cpu(), size, fine_size)
+    hit = rasterize(vertices[None], faces, fine_intrinsics, fine_size)
+
     light = F.normalize(torch.tensor([0.3, 0.5, 1.0]), dim=0)
-    brightness = 0.3 + 0.7 * (F.normalize(area_vectors(vertices, faces)) * light).sum(1).abs()
-    pixels = torch.cat([torch.tensor(color)[:, None, None] / 255 * brightness[hit.face_index], hit.mask * opacity])
-    layer = to_pil_image(pixels, "RGBA").reduce(_SUPERSAMPLING)
+    normals = F.normalize(area_vectors(vertices, faces))  # (F, 3)
+    brightness = 0.3 + 0.7 * (normals * light).sum(1).abs()  # (F,)
+    albedo = torch.tensor(color)[:, None, None] / 255  # (3, 1, 1)
+    rgb = albedo * brightness[hit.face_index]  # (3, H, W)
+    alpha = hit.mask * opacity  # (1, H, W)
+    layer = to_pil_image(torch.cat([rgb, alpha]), "RGBA").reduce(_SUPERSAMPLING)
     return Image.alpha_composite(background.convert("RGBA"), layer).convert("RGB")
 
 
 def draw_turned(mesh: Mesh, framed: Tensor, size: tuple[int, int], color: Color, degrees: float = 50) -> Image.Image:
-    """A camera-frame mesh on white, from further round and a little above. The points `framed` fill the picture."""
+    """Draw a camera-frame mesh on white, from `degrees` further round and a little above.
+
+    The (N, 3) points `framed` fill the picture, whose `size` is (width, height).
+    """
     blank = Image.new("RGB", size, "white")
     if len(framed) == 0:
         return blank
     centre = (framed.amin(0) + framed.amax(0)) / 2
-    turn = rotation("x", 15) @ rotation("y", degrees) / (framed - centre).norm(dim=1).max()
-    vertices = (mesh.vertices - centre) @ turn.T + torch.tensor([0, 0, 4])
-    return draw_mesh(blank, Mesh(vertices, mesh.faces), centred_intrinsics(1.9 * min(size), size[::-1]), color)
+    radius = (framed - centre).norm(dim=1).max()
+    to_unit_sphere = rotation("x", 15) @ rotation("y", degrees) / radius  # (3, 3)
+    # At a distance of 4, this focal length just fits the unit sphere into the picture.
+    vertices = (mesh.vertices - centre) @ to_unit_sphere.T + torch.tensor([0, 0, 4])
+    intrinsics = centred_intrinsics(1.9 * min(size), (blank.height, blank.width))
+    return draw_mesh(blank, Mesh(vertices, mesh.faces), intrinsics, color)
 
 
 def draw_region(background: Image.Image, box: Tensor, mask: Tensor, label: str, color: Color) -> Image.Image:
-    """`mask` is booleans over the whole picture, at any size."""
-    panel, corners = background.copy(), box.tolist()
-    panel.paste(color, mask=to_pil_image(mask.byte().cpu() * 150).resize(panel.size, Image.Resampling.BOX))
+    """Draw a labelled box and tint its `mask`, which is booleans over the whole picture, at any size."""
+    panel = background.copy()
+    opacity = to_pil_image(mask.byte().cpu() * 150).resize(panel.size, Image.Resampling.BOX)
+    panel.paste(color, mask=opacity)
+    left, top, right, bottom = box.tolist()
     pen = ImageDraw.Draw(panel)
-    pen.rectangle(corners, outline=color, width=2)
-    pen.text((corners[0] + 4, corners[1] + 2), label, "white", FONT, stroke_width=2, stroke_fill="black")
+    pen.rectangle((left, top, right, bottom), outline=color, width=2)
+    pen.text((left + 4, top + 2), label, "white", FONT, stroke_width=2, stroke_fill="black")
     return panel
 
 
 def photo_panel(image: Tensor, intrinsics: Tensor) -> tuple[Image.Image, Tensor]:
-    """A uint8 (3, H, W) image and its camera, resized to fit a panel."""
+    """Resize a uint8 (3, H, W) image to fit a panel, and return it with its new intrinsics."""
+    _, height, width = image.shape
     photo = ImageOps.contain(to_pil_image(image), (PANEL_SIDE, PANEL_SIDE))
-    return photo, resize_intrinsics(intrinsics, (image.shape[1], image.shape[2]), (photo.height, photo.width))
+    return photo, resize_intrinsics(intrinsics, (height, width), (photo.height, photo.width))
 
 
 def contact_sheet(captions: Sequence[str], rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
-    """A grid of panels under one caption a column."""
-    width = max(panel.width for row in rows for panel in row) + 4
-    heights = [max(panel.height for panel in row) + 4 for row in rows]
-    sheet = Image.new("RGB", (width * len(captions), _CAPTION_HEIGHT + sum(heights)), "white")
+    """Lay out rows of panels in a grid, with a caption over each column."""
+    column_width = max(panel.width for row in rows for panel in row) + 2 * _MARGIN
+    row_heights = [max(panel.height for panel in row) + 2 * _MARGIN for row in rows]
+    sheet = Image.new("RGB", (column_width * len(captions), _CAPTION_HEIGHT + sum(row_heights)), "white")
+    pen = ImageDraw.Draw(sheet)
     for column, caption in enumerate(captions):
-        ImageDraw.Draw(sheet).text((column * width + 2, 2), caption, "black", FONT)
-        for number, row in enumerate(rows):
-            sheet.paste(row[column], (column * width + 2, _CAPTION_HEIGHT + sum(heights[:number])))
+        left = column * column_width + _MARGIN
+        pen.text((left, _MARGIN), caption, "black", FONT)
+        top = _CAPTION_HEIGHT
+        for row, row_height in zip(rows, row_heights, strict=True):
+            sheet.paste(row[column], (left, top))
+            top += row_height
     return sheet
