@@ -6,7 +6,7 @@ import re
 import struct
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image, ImageSequence
 
@@ -57,9 +57,11 @@ def read_frames(path: Path) -> Iterator[Image.Image]:
     """
     import av  # slow to import, and needed only here
 
-    options = {"format_whitelist": ",".join(_SUFFIXES_BY_FORMAT)}
+    arguments: dict[str, Any] = {"options": {"format_whitelist": ",".join(_SUFFIXES_BY_FORMAT)}}
+    if av.__version__.startswith("18."):
+        arguments["metadata_errors"] = "replace"  # a title need not be UTF-8. PyAV 19 allows that, and has no option
     try:
-        with path.open("rb") as file, av.open(file, "r", options=options, metadata_errors="replace") as container:
+        with path.open("rb") as file, av.open(file, "r", **arguments) as container:
             cover_art = av.stream.Disposition.attached_pic
             streams = [stream for stream in container.streams.video if not stream.disposition & cover_art]
             if not streams:

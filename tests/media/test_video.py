@@ -43,8 +43,8 @@ def fade_numbers(path):
 def write(target, frames, codec="libx264", *, prepare=None, times=None, audio_seconds=0, **arguments):
     with av.open(target, "w", **arguments) as container:
         stream = container.add_stream(codec, 25)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         audio = container.add_stream("aac", 8000, layout="mono") if audio_seconds else None
         if prepare:
             prepare(stream)
