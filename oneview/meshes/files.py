@@ -1,8 +1,5 @@
 """Reading and writing mesh files."""
 
-import io
-import re
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -11,103 +8,161 @@ import trimesh
 from PIL import Image
 from torch import Tensor
 from trimesh.visual import TextureVisuals
-from trimesh.visual.material import PBRMaterial, SimpleMaterial
+from trimesh.visual.material import Material, PBRMaterial, SimpleMaterial
 
 from oneview.errors import InputError
 from oneview.files import atomic
 from oneview.meshes.batch import Mesh
+from oneview.meshes.formats.common import MOST_BYTES, MOST_FACES, Polygons
+from oneview.meshes.formats.gltf import parse_gltf
+from oneview.meshes.formats.obj import parse_obj
+from oneview.meshes.formats.off import parse_off
+from oneview.meshes.formats.ply import parse_ply
+from oneview.meshes.formats.stl import parse_stl
+from oneview.meshes.triangulate import triangulate
 
-MESH_SUFFIXES = {".glb", ".obj", ".off", ".ply", ".stl"}
-MOST_FACES, MOST_BYTES = 20_000_000, 2 << 30
+_PARSERS = {".obj": parse_obj, ".off": parse_off, ".ply": parse_ply, ".stl": parse_stl}
+_GLTF_SUFFIXES = {".glb", ".gltf"}
+MESH_SUFFIXES = {*_PARSERS, *_GLTF_SUFFIXES}
 
 
 def read_mesh(path: Path) -> Mesh:
-    """The triangles of a mesh file, in its own frame. Materials, textures and unused vertices are left out."""
-    return checked_mesh(*_read_triangles(path), path)
+    """Read the surface that a mesh file describes. Materials, lines, points and unused vertices are left out.
+
+    Args:
+        path: A file with one of `MESH_SUFFIXES`.
+
+    Returns:
+        Triangles with float32 vertices, in the file's frame.
+
+    Raises:
+        InputError: The file is missing, damaged, truncated or too large, or holds no triangles.
+    """
+    vertices, faces = _read_triangles(path)
+    return _float32_mesh(vertices, faces, path)
 
 
 def read_centred_mesh(path: Path) -> tuple[Mesh, np.ndarray]:
-    """Read a mesh, and move the centre of its bounding box to the origin before rounding it to float32."""
-    vertices, faces = _used_part(*_read_triangles(path), path)
-    centre = (vertices.min(0) + vertices.max(0)) / 2
-    return checked_mesh(vertices - centre, faces, path), centre
+    """Read a mesh as `read_mesh` does, but centre it before rounding it to float32.
 
+    This keeps the shape of a mesh that lies far from the origin: in map coordinates, float32 has steps of half a metre.
 
-def _read_triangles(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    if path.is_file() and path.stat().st_size > MOST_BYTES:
-        raise InputError(f"{path} is over {MOST_BYTES >> 30} GiB. Simplify it")
-    try:
-        content, kind = path.read_bytes(), path.suffix[1:].lower()
-        vertices, faces = _parse_obj(content.decode("utf-8-sig", "replace")) if kind == "obj" else _parse(content, kind)
-    except FileNotFoundError:
-        raise InputError(f"{path} is missing") from None
-    except Exception as error:  # trimesh's parsers raise whatever their bad input happens to cause
-        raise InputError(f"{path} is not a readable mesh ({error})") from None
-    return vertices, faces
+    Args:
+        path: A file with one of `MESH_SUFFIXES`.
+
+    Returns:
+        The mesh with its bounding box centred on the origin, and the float64 (3,) centre that was subtracted.
+    """
+    vertices, faces = _read_triangles(path)
+    centre = vertices.min(axis=0) / 2 + vertices.max(axis=0) / 2
+    return _float32_mesh(vertices - centre, faces, path), centre
 
 
 def checked_mesh(vertices: np.ndarray, faces: np.ndarray, path: Path) -> Mesh:
-    vertices, faces = _used_part(vertices, faces, path)
-    return Mesh(torch.from_numpy(vertices).float(), torch.from_numpy(faces))
+    """Check triangles that were read in another way, and drop their unused vertices.
 
+    Args:
+        vertices: (V, 3) positions.
+        faces: (F, 3) indices into `vertices`.
+        path: The file that they came from, which errors name.
 
-def _used_part(vertices: np.ndarray, faces: np.ndarray, path: Path) -> tuple[np.ndarray, np.ndarray]:
-    if len(faces) > MOST_FACES:
-        raise InputError(f"{path} has over {MOST_FACES:,} faces. Simplify it")
-    if faces.size == 0:
-        raise InputError(f"{path} holds no triangles")
-    used, faces = np.unique(faces, return_inverse=True)
-    if used[0] < 0 or used[-1] >= len(vertices):
-        raise InputError(f"{path} has faces that refer to vertices that it lacks")
-    if not np.isfinite(vertices[used]).all():
-        raise InputError(f"{path} has vertices that are not finite")
-    return vertices[used], faces.reshape(-1, 3)
-
-
-def _parse(content: bytes, kind: str) -> tuple[np.ndarray, np.ndarray]:
-    # Given bytes and no folder, trimesh cannot follow a reference to another file.
-    loaded = trimesh.load_mesh(io.BytesIO(content), kind, process=False, skip_materials=True)
-    return np.asarray(loaded.vertices), np.asarray(loaded.faces)
-
-
-def _parse_obj(text: str) -> tuple[np.ndarray, np.ndarray]:
-    """trimesh gives wrong triangles, without a word, for relative indices and for a BOM before the first vertex."""
-    vertices: list[tuple[float, float, float]] = []
-    faces: list[tuple[int, int, int]] = []
-    for number, line in enumerate(re.sub(r"\\\r?\n(?=[ \t]*[-+.\d])", " ", text).splitlines(), 1):
-        kind, *values = line.partition("#")[0].split() or [""]
-        if kind not in ("v", "f"):
-            continue
-        try:
-            if kind == "v":
-                vertices.append((float(values[0]), float(values[1]), float(values[2])))
-            else:
-                written = [int(value.partition("/")[0]) for value in values]
-                first, second, third, *rest = (index - 1 if index >= 0 else index + len(vertices) for index in written)
-                faces += [(first, *edge) for edge in pairwise([second, third, *rest])]
-        except (ValueError, IndexError):
-            raise ValueError(f"line {number}: {line[:60]!r}") from None
-    return np.array(vertices, np.float64), np.array(faces, np.int64)
+    Returns:
+        The mesh, with float32 vertices.
+    """
+    _check_faces(vertices, faces, len(faces), path)
+    vertices, faces = _drop_unused_vertices(vertices, faces)
+    return _float32_mesh(vertices, faces, path)
 
 
 def write_mesh(path: Path, mesh: Mesh) -> None:
-    """Write `mesh` as it is, in the format that the suffix names."""
+    """Write `mesh` as it is, in the format that the suffix of `path` names."""
+    vertices = mesh.vertices.numpy(force=True)
+    faces = mesh.faces.numpy(force=True)
     with atomic(path) as partial:
-        trimesh.Trimesh(mesh.vertices.numpy(force=True), mesh.faces.numpy(force=True), process=False).export(partial)
+        trimesh.Trimesh(vertices, faces, process=False).export(partial)
 
 
 def write_textured_mesh(path: Path, mesh: Mesh, uv: Tensor, texture: Image.Image) -> None:
-    """A matt GLB, or an OBJ with its material and texture beside it. `uv` (V, 2) has v up."""
-    material = (
-        SimpleMaterial(texture, diffuse=[255] * 4, specular=[0, 0, 0, 255], name=f"{path.stem}_texture")
-        if path.suffix == ".obj"
-        else PBRMaterial(baseColorTexture=texture, metallicFactor=0.0, roughnessFactor=1.0, doubleSided=True)
-    )
+    """Write a mesh with a matt texture.
+
+    Args:
+        path: A `.glb` file, or an `.obj` file, whose material and texture are written beside it.
+        mesh: The mesh, on the CPU.
+        uv: (V, 2) texture coordinates, with v up.
+        texture: The picture that `uv` refers to.
+    """
+    material: Material
+    if path.suffix == ".obj":
+        material = SimpleMaterial(texture, diffuse=[255] * 4, specular=[0, 0, 0, 255], name=f"{path.stem}_texture")
+    else:
+        material = PBRMaterial(baseColorTexture=texture, metallicFactor=0.0, roughnessFactor=1.0, doubleSided=True)
     visual = TextureVisuals(uv.numpy(), material)
     textured = trimesh.Trimesh(mesh.vertices.numpy(), mesh.faces.numpy(), visual=visual, process=False)
     textured.export(path, include_normals=True)
 
 
 def for_viewers(mesh: Mesh) -> Mesh:
-    """A camera-frame mesh in the frame of glTF and most viewers: y up, and the camera looking along -z."""
+    """Turn a camera-frame mesh into the frame of glTF and most viewers: y up, and the camera looking along -z."""
     return Mesh(mesh.vertices * mesh.vertices.new_tensor([1, -1, -1]), mesh.faces)
+
+
+# A damaged file's numbers may overflow. The checks refuse it, so NumPy need not warn as well.
+@np.errstate(all="ignore")
+def _read_triangles(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """Return a file's float64 vertices (V, 3), all in use, and its faces (F, 3)."""
+    polygons = _read_polygons(path)
+    triangle_count = np.maximum(polygons.sizes - 2, 0).sum()
+    _check_faces(polygons.vertices, polygons.corners, triangle_count, path)
+    try:
+        faces = polygons.corners[triangulate(polygons)]
+    except ValueError as error:
+        raise InputError(f"{path} has {error}. Export it as triangles") from None
+    if len(faces) == 0:
+        raise InputError(f"{path} holds no triangles")
+    return _drop_unused_vertices(polygons.vertices, faces)
+
+
+def _read_polygons(path: Path) -> Polygons:
+    suffix = path.suffix.lower()
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"{path} is over {MOST_BYTES >> 30} GiB. Simplify it")
+        if suffix in _GLTF_SUFFIXES:
+            return parse_gltf(path.read_bytes(), path.resolve().parent)
+        if suffix in _PARSERS:
+            return _PARSERS[suffix](path.read_bytes())
+        raise ValueError(f"its suffix is not one of {', '.join(sorted(MESH_SUFFIXES))}")
+    except InputError:
+        raise
+    except FileNotFoundError:
+        raise InputError(f"{path} is missing") from None
+    except KeyError as error:
+        raise InputError(f"{path} is not a readable mesh (a field is missing or unknown: {error})") from None
+    except Exception as error:  # bad input raises whatever it happens to cause in trimesh, NumPy or a tree of JSON
+        raise InputError(f"{path} is not a readable mesh ({error})") from None
+
+
+def _check_faces(vertices: np.ndarray, indices: np.ndarray, triangle_count: int, path: Path) -> None:
+    if triangle_count > MOST_FACES:
+        raise InputError(f"{path} has over {MOST_FACES:,} faces. Simplify it")
+    if triangle_count == 0:
+        raise InputError(f"{path} holds no triangles")
+    if indices.min() < 0 or indices.max() >= len(vertices):
+        raise InputError(f"{path} has faces that refer to vertices that it lacks")
+    is_finite = np.isfinite(vertices).all(axis=1)
+    if not is_finite[indices].all():
+        raise InputError(f"{path} has vertices that are not finite")
+
+
+def _drop_unused_vertices(vertices: np.ndarray, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    is_used = np.zeros(len(vertices), bool)
+    is_used[faces] = True
+    new_indices = is_used.cumsum() - 1
+    return vertices[is_used], new_indices[faces]
+
+
+def _float32_mesh(vertices: np.ndarray, faces: np.ndarray, path: Path) -> Mesh:
+    rounded = torch.from_numpy(vertices).float()
+    if not rounded.isfinite().all():
+        raise InputError(f"{path} has vertices that are not finite in float32")
+    return Mesh(rounded, torch.from_numpy(faces))

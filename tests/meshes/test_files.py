@@ -49,7 +49,7 @@ def test_bad_files_are_named(tmp_path, content, message):
         read_mesh(tmp_path / "bad.obj")
 
 
-@pytest.mark.parametrize("suffix", ["obj", "glb", "ply"])
+@pytest.mark.parametrize("suffix", ["obj", "glb", "ply", "off", "stl"])
 def test_round_trip(tmp_path, box_mesh, suffix):
     mesh = box_mesh((0, 1), (-2, 0), (3, 6))
     write_mesh(tmp_path / f"box.{suffix}", mesh)
