@@ -9,8 +9,8 @@ from oneview import __version__
 from oneview.cameras import centred_intrinsics
 from oneview.files import cache_folder
 from oneview.kernels import nearest_neighbors, rasterize
-from oneview.kernels.neighbors import twin as neighbors_twin
-from oneview.kernels.raster import twin as raster_twin
+from oneview.kernels.neighbors import reference as neighbors_reference
+from oneview.kernels.raster import reference as raster_reference
 from oneview.kernels.support.threads import thread_count
 from oneview.terminal import Table, print_table
 
@@ -18,16 +18,19 @@ _PACKAGES = ("torch", "torchvision", "lightning", "numba", "triton", "wandb")
 
 
 def report() -> bool:
-    """Print the report, and say whether the kernels work on every device."""
+    """Print the versions, the devices and the cache folder, and return whether the kernels work on every device."""
     versions = [["oneview", __version__], ["python", platform.python_version()]]
-    print_table(Table(["package", "version"], versions + [[name, _version(name)] for name in _PACKAGES]))
+    versions += [[package, _version(package)] for package in _PACKAGES]
+    print_table(Table(["package", "version"], versions))
+
     cpu = f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, {thread_count()} threads"
-    devices = [["cpu", cpu, "Numba"]]
-    devices += [[f"cuda:{gpu}", torch.cuda.get_device_name(gpu), "Triton"] for gpu in range(torch.cuda.device_count())]
-    rows = [[*device, _try_kernels(device[0])] for device in devices]
+    rows = [["cpu", cpu, "Numba", _try_kernels("cpu")]]
+    for gpu in range(torch.cuda.device_count()):
+        device = f"cuda:{gpu}"
+        rows.append([device, torch.cuda.get_device_name(gpu), "Triton", _try_kernels(device)])
     print_table(Table(["device", "hardware", "kernels", "against brute force"], rows))
     print_table(Table(["cache folder"], [[str(cache_folder())]]))
-    return all(row[-1] == "ok" for row in rows)
+    return all(verdict == "ok" for *_, verdict in rows)
 
 
 def _version(package: str) -> str:
@@ -38,14 +41,17 @@ def _version(package: str) -> str:
 
 
 def _try_kernels(device: str) -> str:
-    x, y = torch.rand(2, 300, 3, generator=torch.Generator().manual_seed(0)) + torch.tensor([-0.5, -0.5, 1])
-    scene = torch.arange(30).view(10, 3), centred_intrinsics(32, (32, 32)), (32, 32)
+    """Compare the kernels with brute force on random points in front of a camera. Return "ok" or what went wrong."""
+    generator = torch.Generator().manual_seed(0)
+    x, y = torch.rand(2, 300, 3, generator=generator) + torch.tensor([-0.5, -0.5, 1])
+    faces = torch.arange(30).view(10, 3)
+    size = (32, 32)
+    intrinsics = centred_intrinsics(32, size)
     try:
-        nearest = nearest_neighbors(x[None].to(device), y[None].to(device)).index[0].cpu()
-        visible = rasterize(x[None].to(device), *scene).face_index[0].cpu()
+        index = nearest_neighbors(x[None].to(device), y[None].to(device)).index[0].cpu()
+        face_index = rasterize(x[None].to(device), faces, intrinsics, size).face_index[0].cpu()
     except Exception as error:  # reporting it is this command's job
         return f"failed: {type(error).__name__}: {error}"
-    right = nearest.equal(neighbors_twin.nearest_neighbors(x, y)[1]) and visible.equal(
-        raster_twin.rasterize(x, *scene)[0]
-    )
-    return "ok" if right else "wrong results"
+    _, expected_index = neighbors_reference.nearest_neighbors(x, y)
+    expected_face_index, _, _ = raster_reference.rasterize(x, faces, intrinsics, size)
+    return "ok" if index.equal(expected_index) and face_index.equal(expected_face_index) else "wrong results"

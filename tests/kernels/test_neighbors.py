@@ -4,7 +4,7 @@ from torch.testing import assert_close
 
 from oneview.errors import InputError
 from oneview.kernels import nearest_neighbors
-from oneview.kernels.neighbors import twin
+from oneview.kernels.neighbors import reference
 from oneview.kernels.neighbors.op import nearest_points
 
 CLOUDS = {
@@ -24,7 +24,7 @@ CLOUDS = {
 def test_awkward_clouds_match_brute_force(device, kind, metric):
     x, y = CLOUDS[kind](300), CLOUDS[kind](700)
     distance, index = nearest_neighbors(x[None].to(device), y[None].to(device), metric=metric)
-    true_distance, true_index = twin.nearest_neighbors(x, y, metric == "manhattan")
+    true_distance, true_index = reference.nearest_neighbors(x, y, metric == "manhattan")
     assert index[0].cpu().equal(true_index)
     assert_close(distance[0].cpu().double(), true_distance, rtol=1e-5, atol=0)
 
@@ -34,7 +34,7 @@ def test_deep_trees_match_brute_force(seed):
     torch.manual_seed(seed)
     first, second = (list(CLOUDS.values())[kind] for kind in torch.randint(len(CLOUDS), (2,)))
     x, y = first(int(torch.randint(1, 2500, ()))).double(), second(int(torch.randint(4097, 6000, ()))).double()
-    assert nearest_neighbors(x[None], y[None]).index[0].equal(twin.nearest_neighbors(x, y)[1])
+    assert nearest_neighbors(x[None], y[None]).index[0].equal(reference.nearest_neighbors(x, y)[1])
 
 
 @pytest.mark.parametrize("kind", ["uniform", "cluster and outliers", "one point repeated"])
@@ -45,7 +45,7 @@ def test_the_triton_search_skips_most_of_a_deep_tree(kind):
     results = [torch.empty(1, n, dtype=dtype, device=device) for n in (128, 0) for dtype in (torch.float32, torch.long)]
     scans, lengths = torch.zeros(1, dtype=torch.long, device=device), torch.tensor([[128], [34_000]], device=device)
     assert gpu.search([x[None].to(device), y[None].to(device)], lengths, False, results, scans)
-    assert results[1][0].cpu().equal(twin.nearest_neighbors(x, y)[1])
+    assert results[1][0].cpu().equal(reference.nearest_neighbors(x, y)[1])
     assert 0 < int(scans) * 32 * 32 < 0.02 * 128 * 34_000
 
 
@@ -60,7 +60,7 @@ def test_ragged_batches_ignore_their_padding(device, count):
     for cloud, (n, m) in enumerate(zip(x_lengths, y_lengths, strict=True)):
         answered = n if m else 0
         if answered:
-            assert index[cloud, :n].equal(twin.nearest_neighbors(x[cloud, :n], y[cloud, :m])[1])
+            assert index[cloud, :n].equal(reference.nearest_neighbors(x[cloud, :n], y[cloud, :m])[1])
         assert (index[cloud, answered:] == -1).all() and (distance[cloud, answered:] == 0).all()
     assert torch.autograd.grad(distance.sum(), x)[0].isfinite().all()
 
@@ -77,16 +77,16 @@ def test_strided_tensors_of_any_precision_under_autocast(device, dtype):
     x, y = torch.rand(1, 3, 90).to(device, dtype).mT[:, ::2], torch.rand(1, 70, 6).to(device, dtype)[..., ::2]
     with torch.autocast(device, torch.bfloat16):
         distance, index = nearest_neighbors(x, y)
-    true_distance, true_index = twin.nearest_neighbors(x[0], y[0])
+    true_distance, true_index = reference.nearest_neighbors(x[0], y[0])
     assert distance.dtype == torch.promote_types(dtype, torch.float32) and index[0].equal(true_index)
     assert_close(distance[0], true_distance.to(distance.dtype))
 
 
 @pytest.mark.parametrize("metric", ["squared", "euclidean", "manhattan"])
-def test_gradients_match_the_twin_under_random_weights(device, metric):
+def test_gradients_match_the_reference_under_random_weights(device, metric):
     x, y = (torch.rand(count, 3, dtype=torch.float64, device=device, requires_grad=True) for count in (40, 50))
     fast = nearest_neighbors(x[None], y[None], metric=metric).distance[0]
-    slow = twin.nearest_neighbors(x, y, metric == "manhattan")[0] ** (0.5 if metric == "euclidean" else 1)
+    slow = reference.nearest_neighbors(x, y, metric == "manhattan")[0] ** (0.5 if metric == "euclidean" else 1)
     weights = torch.randn_like(fast)
     assert_close(torch.autograd.grad(fast, (x, y), weights), torch.autograd.grad(slow, (x, y), weights))
 

@@ -4,7 +4,7 @@ from torch.testing import assert_close
 
 from oneview.errors import InputError
 from oneview.kernels import rasterize
-from oneview.kernels.raster import twin
+from oneview.kernels.raster import reference
 from oneview.kernels.raster.op import draw_faces
 from oneview.meshes.batch import grid_faces
 
@@ -18,8 +18,8 @@ def soup(count, spread, depth=2.0, dtype=torch.float32):
     return (centres + spread * torch.randn(count, 3, 3, dtype=dtype)).view(-1, 3), torch.arange(3 * count).view(-1, 3)
 
 
-def assert_matches_twin(hit, mesh, vertices, faces, intrinsics=INTRINSICS, near=1e-3):
-    face_index, depth, barycentrics = twin.rasterize(vertices, faces, intrinsics, SIZE, near)
+def assert_matches_reference(hit, mesh, vertices, faces, intrinsics=INTRINSICS, near=1e-3):
+    face_index, depth, barycentrics = reference.rasterize(vertices, faces, intrinsics, SIZE, near)
     assert hit.face_index[mesh].cpu().equal(face_index) and (face_index >= 0).any()
     assert_close(hit.depth[mesh].cpu().double(), depth, atol=1e-4, rtol=1e-4)
     assert_close(hit.barycentrics[mesh].cpu().double(), barycentrics, atol=1e-3, rtol=0)
@@ -33,7 +33,7 @@ def assert_matches_twin(hit, mesh, vertices, faces, intrinsics=INTRINSICS, near=
 def test_matches_ray_casting(device, count, spread, depth, near):
     vertices, faces = soup(count, spread, depth)
     hit = rasterize(vertices[None].to(device), faces, INTRINSICS, SIZE, near=near)
-    assert_matches_twin(hit, 0, vertices, faces, near=near)
+    assert_matches_reference(hit, 0, vertices, faces, near=near)
 
 
 def test_ragged_batch_with_its_own_cameras(device):
@@ -42,7 +42,7 @@ def test_ragged_batch_with_its_own_cameras(device):
     vertices = [own.to(device) for own, _ in meshes]
     hit = rasterize(vertices, [faces for _, faces in meshes], intrinsics, SIZE)
     for mesh in (0, 2):
-        assert_matches_twin(hit, mesh, *meshes[mesh], intrinsics[mesh])
+        assert_matches_reference(hit, mesh, *meshes[mesh], intrinsics[mesh])
     assert not hit.mask[1].any()
     assert_close(hit.interpolate(vertices)[..., 2], hit.depth)
 
@@ -98,11 +98,14 @@ def test_backends_agree_bit_for_bit_where_rounding_decides(monkeypatch):
     assert rasterize(vertices[None], *arguments).face_index.cpu().equal(expected)
 
 
-def test_gradients_match_the_twin_under_random_weights(device):
+def test_gradients_match_the_reference_under_random_weights(device):
     vertices, faces = soup(15, 0.5, dtype=torch.float64)
     inputs = vertices.requires_grad_(), INTRINSICS.double().requires_grad_()
     hit = rasterize(vertices[None].to(device), faces, inputs[1], SIZE)
-    fast, slow = (hit.depth[0].cpu(), hit.barycentrics[0].cpu()), twin.rasterize(vertices, faces, inputs[1], SIZE)[1:]
+    fast, slow = (
+        (hit.depth[0].cpu(), hit.barycentrics[0].cpu()),
+        reference.rasterize(vertices, faces, inputs[1], SIZE)[1:],
+    )
     weights = [torch.randn_like(output) for output in fast]
     found, expected = torch.autograd.grad(fast, inputs, weights), torch.autograd.grad(slow, inputs, weights)
     assert_close((found[0], found[1][:2]), (expected[0], expected[1][:2]))
@@ -126,7 +129,7 @@ def test_strided_tensors_of_any_precision_under_autocast(device, dtype):
     with torch.autocast(device, torch.bfloat16):
         hit = rasterize(vertices[None].to(device), faces.int().T.contiguous().T, INTRINSICS, SIZE)
     assert hit.depth.dtype == torch.float32
-    assert_matches_twin(hit, 0, vertices, faces)
+    assert_matches_reference(hit, 0, vertices, faces)
 
 
 @pytest.mark.parametrize(
@@ -166,7 +169,7 @@ def test_long_triangles_in_a_wide_image_match_ray_casting(seed):
     vertices, faces = soup(12, 1, depth=[0.3, 3][seed % 2], dtype=torch.float64)
     vertices[1::6] = vertices[::6] + 0.02  # slivers
     arguments = faces, INTRINSICS * torch.tensor([[11], [2], [1]]), (50, 301)
-    assert rasterize(vertices[None], *arguments).face_index[0].equal(twin.rasterize(vertices, *arguments)[0])
+    assert rasterize(vertices[None], *arguments).face_index[0].equal(reference.rasterize(vertices, *arguments)[0])
 
 
 def test_opcheck(device):
