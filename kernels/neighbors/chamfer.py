@@ -32,42 +32,58 @@ def chamfer_distance(
     metric: Metric | None = None,
     check: bool = True,
 ) -> tuple[Any, Any]:
-    """The distance and the normal loss between clouds `x` (B, N, 3) and `y` (B, M, 3), x to y plus y to x.
+    """Compute the chamfer distance and the normal loss between two batches of clouds, x to y plus y to x.
 
-    `metric` names the distance between two points: "squared" (the default, PyTorch3D's `norm=2`), "euclidean",
-    or "manhattan" (its `norm=1`). The normal loss is 1 - |cos| to the nearest point's normal, and None without
-    normals. `weights` (B,) scale the clouds, and the batch mean divides by their sum. `point_reduction="max"`
-    gives the Hausdorff distance. With `point_reduction=None` each result is the pair (B, N), (B, M).
-    PyTorch3D's `Pointclouds` bring their own lengths and normals. `check` is as in `nearest_neighbors`.
+    Args:
+        x: Points (B, N, 3), or PyTorch3D's `Pointclouds`, which bring their lengths and normals with them.
+        y: Points (B, M, 3), or `Pointclouds`.
+        x_lengths: (B,), the size of each cloud if `x` is a padded batch.
+        y_lengths: (B,), the same for `y`.
+        x_normals: (B, N, 3), for the normal loss.
+        y_normals: (B, M, 3), for the normal loss.
+        weights: (B,), which scale the clouds. The batch mean then divides by their sum.
+        batch_reduction: "mean", "sum", or None to keep a value for each cloud.
+        point_reduction: "mean", "sum", "max" for the Hausdorff distance, or None to keep a value for each point.
+        norm: PyTorch3D's way to choose the metric: 2 for "squared" and 1 for "manhattan".
+        single_directional: Whether to leave out the terms from y to x.
+        abs_cosine: Whether a point's normal loss is 1 - |cos| to its neighbour's normal, or 1 - cos.
+        metric: The distance between two points: "squared" (the default), "euclidean" or "manhattan".
+        check: Whether to wait for a GPU to report bad values, as in `nearest_neighbors`.
+
+    Returns:
+        The distance, and the normal loss or None without normals. With `point_reduction=None`, each is the pair
+        (B, N), (B, M), or only the first if `single_directional`.
     """
-    one_has_own = is_instance(x, "Pointclouds") or is_instance(y, "Pointclouds")
+    got_pointclouds = is_instance(x, "Pointclouds") or is_instance(y, "Pointclouds")
     x, x_lengths, x_normals = unpack_cloud(x, x_lengths, x_normals)
     y, y_lengths, y_normals = unpack_cloud(y, y_lengths, y_normals)
-    if one_has_own and (x_normals is None or y_normals is None):
+    if got_pointclouds and (x_normals is None or y_normals is None):  # they may carry normals that were not asked for
         x_normals = y_normals = None
-    if norm not in (1, 2) or (norm == 1 and metric not in (None, "manhattan")):
-        raise InputError(f"norm must be 2, or 1 for the Manhattan metric; got norm={norm}, metric={metric!r}")
+    metric = _choose_metric(norm, metric)
     _check_reductions(point_reduction, batch_reduction, has_normals=x_normals is not None)
-    if (x_normals is None) != (y_normals is None):
-        raise InputError("the normal loss needs both x_normals and y_normals, but only one was given")
-    for name, normals, points in (("x", x_normals, x), ("y", y_normals, y)):
-        if normals is not None and normals.shape != points.shape:
-            raise InputError(f"{name}_normals must be {tuple(points.shape)} like {name}, got {tuple(normals.shape)}")
+    _check_normals(x, y, x_normals, y_normals)
     if weights is not None:
-        if weights.shape != x.shape[:1]:
-            raise InputError(f"weights must be ({len(x)},), got {tuple(weights.shape)}")
-        if check and not torch.compiler.is_compiling() and not (weights >= 0).all():
-            raise InputError(f"weights must be zero or positive, got {weights.tolist()}")
+        _check_weights(weights, x.shape[0], check)
 
-    metric = metric or ("manhattan" if norm == 1 else "squared")
-    found = find_neighbors(x, y, x_lengths, y_lengths, metric, not single_directional, check)
-    lengths = [x_lengths, y_lengths]
-    loss = _reduce([side.distance for side in found], lengths, weights, point_reduction, batch_reduction)
+    directions = find_neighbors(x, y, x_lengths, y_lengths, metric, both_ways=not single_directional, check=check)
+    lengths = [x_lengths] if single_directional else [x_lengths, y_lengths]
+    distances = [neighbors.distance for neighbors in directions]
+    loss = _reduce(distances, lengths, weights, point_reduction, batch_reduction)
     if x_normals is None or y_normals is None:
         return loss, None
-    pairs = (x_normals, y_normals), (y_normals, x_normals)
-    misalignments = [_misalignment(*pair, side.index, abs_cosine) for pair, side in zip(pairs, found, strict=False)]
-    return loss, _reduce(misalignments, lengths, weights, point_reduction, batch_reduction)
+
+    normal_losses = [_normal_loss(x_normals, y_normals, directions[0].index, abs_cosine)]
+    if not single_directional:
+        normal_losses.append(_normal_loss(y_normals, x_normals, directions[1].index, abs_cosine))
+    return loss, _reduce(normal_losses, lengths, weights, point_reduction, batch_reduction)
+
+
+def _choose_metric(norm: int, metric: Metric | None) -> Metric:
+    if norm == 2:
+        return metric or "squared"
+    if norm == 1 and metric in (None, "manhattan"):
+        return "manhattan"
+    raise InputError(f"norm must be 2, or 1 for the Manhattan metric; got norm={norm}, metric={metric!r}")
 
 
 def _check_reductions(point_reduction: PointReduction, batch_reduction: BatchReduction, has_normals: bool) -> None:
@@ -81,42 +97,71 @@ def _check_reductions(point_reduction: PointReduction, batch_reduction: BatchRed
         raise InputError("point_reduction='max' has no normal loss: leave the normals out")
 
 
-def _misalignment(normals: Tensor, other_normals: Tensor, index: Tensor, abs_cosine: bool) -> Tensor:
-    dtype, valid = working_dtype(normals, other_normals), index[..., None] >= 0
-    own, nearest = normals.to(dtype).where(valid, 0), take(other_normals.to(dtype), index).where(valid, 0)
-    cosine = F.cosine_similarity(own, nearest, dim=2, eps=1e-6)
-    return (1 - (cosine.abs() if abs_cosine else cosine)) * valid[..., 0]
+def _check_normals(x: Tensor, y: Tensor, x_normals: Tensor | None, y_normals: Tensor | None) -> None:
+    if (x_normals is None) != (y_normals is None):
+        raise InputError("the normal loss needs both x_normals and y_normals, but only one was given")
+    for name, normals, points in (("x", x_normals, x), ("y", y_normals, y)):
+        if normals is not None and normals.shape != points.shape:
+            raise InputError(f"{name}_normals must be {tuple(points.shape)} like {name}, got {tuple(normals.shape)}")
+
+
+def _check_weights(weights: Tensor, batch: int, check_values: bool) -> None:
+    if weights.shape != (batch,):
+        raise InputError(f"weights must be ({batch},), got {tuple(weights.shape)}")
+    if check_values and not torch.compiler.is_compiling() and not (weights >= 0).all():
+        raise InputError(f"weights must be zero or positive, got {weights.tolist()}")
+
+
+def _normal_loss(normals: Tensor, target_normals: Tensor, index: Tensor, abs_cosine: bool) -> Tensor:
+    """Return each point's loss (B, N) against its neighbour's normal, and zero where it has no neighbour."""
+    dtype = working_dtype(normals, target_normals)
+    valid = index >= 0
+    normals = normals.to(dtype).where(valid[..., None], 0)
+    neighbor_normals = take(target_normals.to(dtype), index).where(valid[..., None], 0)
+    cosine = F.cosine_similarity(normals, neighbor_normals, dim=2, eps=1e-6)
+    if abs_cosine:
+        cosine = cosine.abs()
+    return (1 - cosine) * valid
 
 
 def _reduce(
-    sides: list[Tensor],
+    directions: list[Tensor],
     lengths: list[Tensor | None],
     weights: Tensor | None,
     point_reduction: PointReduction,
     batch_reduction: BatchReduction,
 ) -> Tensor | tuple[Tensor, ...]:
-    """Combine the per-point terms of one or both directions, which are zero at padding."""
-    is_plain = point_reduction == batch_reduction == "mean" and weights is lengths[0] is lengths[1] is None
-    if is_plain and all(side.numel() for side in sides):  # the usual case, in the fewest calls
-        return sides[0].mean() + sides[1].mean() if len(sides) > 1 else sides[0].mean()
+    """Combine the per-point terms (B, N) of one or both directions, which are zero at padding."""
+    is_plain_mean = point_reduction == "mean" and batch_reduction == "mean" and weights is None
+    is_dense = all(length is None for length in lengths) and all(terms.numel() for terms in directions)
+    if is_plain_mean and is_dense:  # the usual case, in the fewest calls
+        mean = directions[0].mean()
+        return mean if len(directions) == 1 else mean + directions[1].mean()
+
     if weights is not None:
-        sides = [side * weights[:, None] for side in sides]
+        directions = [terms * weights[:, None] for terms in directions]
     if point_reduction is None:
-        return sides[0] if len(sides) == 1 else tuple(sides)
-    if point_reduction == "max":
-        per_cloud = F.pad(torch.cat(sides, 1), (0, 1)).amax(1)  # the extra zero serves empty clouds
-    else:
-        totals = [side.sum(1) for side in sides]
-        if point_reduction == "mean":
-            totals = [
-                total / (max(side.shape[1], 1) if count is None else count.to(total.device).clamp(min=1))
-                for total, side, count in zip(totals, sides, lengths, strict=False)
-            ]
-        per_cloud = torch.stack(totals).sum(0)
+        return directions[0] if len(directions) == 1 else tuple(directions)
+    per_cloud = _reduce_points(directions, lengths, point_reduction)  # (B,)
+
     if batch_reduction is None:
         return per_cloud
     if batch_reduction == "sum":
         return per_cloud.sum()
     if weights is None:
         return per_cloud.sum() / max(len(per_cloud), 1)
-    return per_cloud.sum() / weights.sum().where(weights.sum() > 0, 1)
+    total_weight = weights.sum()
+    return per_cloud.sum() / total_weight.where(total_weight > 0, 1)
+
+
+def _reduce_points(directions: list[Tensor], lengths: list[Tensor | None], reduction: PointReduction) -> Tensor:
+    if reduction == "max":
+        return F.pad(torch.cat(directions, 1), (0, 1)).amax(1)  # the extra zero serves empty clouds
+    totals = []
+    for terms, length in zip(directions, lengths, strict=True):
+        total = terms.sum(1)
+        if reduction == "mean":
+            count = max(terms.shape[1], 1) if length is None else length.to(total.device).clamp(min=1)
+            total = total / count
+        totals.append(total)
+    return torch.stack(totals).sum(0)

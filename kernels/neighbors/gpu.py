@@ -7,11 +7,12 @@ import triton.language as tl
 from torch import Tensor
 
 from oneview.kernels.neighbors import gpu_tree
-from oneview.kernels.neighbors.gpu_tree import FAN, GROUP, build_trees
+from oneview.kernels.neighbors.gpu_tree import FAN, GROUP, Trees, build_trees
 
 OPTIONS = gpu_tree.OPTIONS | {"num_warps": 1}
 
 _FARTHEST = tl.constexpr(3e38)  # more than any distance, and less than that to an empty box
+_NO_ID = tl.constexpr(2**31 - 1)
 
 
 @triton.jit
@@ -21,23 +22,29 @@ def _length(x: tl.tensor, y: tl.tensor, z: tl.tensor, MANHATTAN: tl.constexpr) -
 
 
 @triton.jit
-def _gap(box: tl.tensor, count: tl.tensor, present: tl.tensor, low: tl.tensor, high: tl.tensor) -> tl.tensor:
-    below, above = tl.load(box, present, float("inf")) - high, low + tl.load(box + 3 * count, present, 0.0)
-    return tl.maximum(tl.maximum(below, above), 0.0)
+def _gap(box_ptr: tl.tensor, count: tl.tensor, present: tl.tensor, low: tl.tensor, high: tl.tensor) -> tl.tensor:
+    """Measure the space along one axis between a stored box and the interval from `low` to `high`."""
+    box_low = tl.load(box_ptr, present, float("inf"))
+    minus_box_high = tl.load(box_ptr + 3 * count, present, 0.0)
+    return tl.maximum(tl.maximum(box_low - high, low + minus_box_high), 0.0)
 
 
 @triton.jit
 def _box_distance(
     boxes: tl.tensor, count: tl.tensor, node: tl.tensor, low: tl.tuple, high: tl.tuple, MANHATTAN: tl.constexpr
 ) -> tl.tensor:
-    """Between a level's boxes and others: from 32 of them to one, or from one to 32."""
-    box, present = boxes + node, node < count
-    x, y = _gap(box, count, present, low[0], high[0]), _gap(box + count, count, present, low[1], high[1])
-    return _length(x, y, _gap(box + 2 * count, count, present, low[2], high[2]), MANHATTAN)
+    """Measure from 32 of a level's `count` boxes to the box (low, high), or from one of them to 32 such boxes."""
+    box_ptr = boxes + node
+    present = node < count
+    dx = _gap(box_ptr, count, present, low[0], high[0])
+    dy = _gap(box_ptr + count, count, present, low[1], high[1])
+    dz = _gap(box_ptr + 2 * count, count, present, low[2], high[2])
+    return _length(dx, dy, dz, MANHATTAN)
 
 
 @triton.jit
 def _take_closest(waiting: tl.tensor) -> tl.tuple:
+    """Return the child at the least distance, and the distances with that one made infinite."""
     child = tl.min(tl.where(waiting == tl.min(waiting), tl.arange(0, FAN), FAN - 1))
     return child, tl.where(tl.arange(0, FAN) == child, float("inf"), waiting)
 
@@ -45,6 +52,32 @@ def _take_closest(waiting: tl.tensor) -> tl.tuple:
 @triton.jit
 def _any_nearer(distances: tl.tensor, best: tl.tensor) -> tl.tensor:
     return tl.max((distances <= best).to(tl.int32)) > 0
+
+
+@triton.jit
+def _scan_tile(
+    targets: tl.tensor,
+    ids: tl.tensor,
+    stride: tl.tensor,
+    tile: tl.tensor,
+    query: tl.tuple,
+    best: tl.tensor,
+    index: tl.tensor,
+    MANHATTAN: tl.constexpr,
+) -> tl.tuple:
+    """Compare each query with each point of a tile, and return the updated `best` and `index`."""
+    for half in tl.static_range(2):  # a whole tile needs too many registers
+        rows = ((2 * tile + half) * (FAN // 2) + tl.arange(0, FAN // 2))[:, None]
+        dx = query[0][None, :] - tl.load(targets + rows)  # (targets, queries)
+        dy = query[1][None, :] - tl.load(targets + stride + rows)
+        dz = query[2][None, :] - tl.load(targets + 2 * stride + rows)
+        distances = _length(dx, dy, dz, MANHATTAN)
+        least = tl.min(distances, 0)
+        lowest_id = tl.min(tl.where(distances == least[None, :], tl.load(ids + rows), _NO_ID), 0)
+        wins = (least < best) | ((least == best) & (lowest_id < index))
+        best = tl.where(wins, least, best)
+        index = tl.where(wins, lowest_id, index)
+    return best, index
 
 
 @triton.jit
@@ -66,67 +99,57 @@ def nearest_kernel(
     MANHATTAN: tl.constexpr,
     COUNT_SCANS: tl.constexpr,
 ) -> None:
-    blocks, lanes = tl.cdiv(query_capacity, FAN), tl.arange(0, FAN)
-    cloud, rows = (tl.program_id(0) // blocks).to(tl.int64), tl.program_id(0) % blocks * FAN + lanes
-    query_size, groups = tl.cdiv(query_capacity, GROUP) * GROUP, tl.cdiv(target_capacity, GROUP)
-    size, tiles, tops = groups * GROUP, groups * FAN, tl.cdiv(groups, FAN)
-    at = queries + cloud * 3 * query_size + rows
+    """Answer one tile of queries, by walking down from the targets' top boxes to their groups and their tiles."""
+    query_tiles = tl.cdiv(query_capacity, FAN)
+    lanes = tl.arange(0, FAN)
+    cloud = (tl.program_id(0) // query_tiles).to(tl.int64)
+    rows = tl.program_id(0) % query_tiles * FAN + lanes
+    query_stride = tl.cdiv(query_capacity, GROUP) * GROUP  # from a point's x to its y
+    groups = tl.cdiv(target_capacity, GROUP)
+    stride = groups * GROUP
+    tiles = groups * FAN
+    tops = tl.cdiv(groups, FAN)
+
+    query_ptr = queries + cloud * 3 * query_stride + rows
     valid = (rows < tl.load(query_lengths + cloud)) & (rows < query_capacity)
-    own = tl.load(at), tl.load(at + query_size), tl.load(at + 2 * query_size)
-    low, high = (tl.min(own[0]), tl.min(own[1]), tl.min(own[2])), (tl.max(own[0]), tl.max(own[1]), tl.max(own[2]))
-    targets, target_ids = targets + cloud * 3 * size, target_ids + cloud * size
-    tile_boxes, group_boxes = tile_boxes + cloud * 6 * tiles, group_boxes + cloud * 6 * tops * FAN
+    query = tl.load(query_ptr), tl.load(query_ptr + query_stride), tl.load(query_ptr + 2 * query_stride)
+    low = tl.min(query[0]), tl.min(query[1]), tl.min(query[2])
+    high = tl.max(query[0]), tl.max(query[1]), tl.max(query[2])
+    targets += cloud * 3 * stride
+    target_ids += cloud * stride
+    tile_boxes += cloud * 6 * tiles
+    group_boxes += cloud * 6 * tops * FAN
     top_boxes += cloud * 6 * tops
 
-    best, index = tl.where(valid, _FARTHEST, -1.0).to(own[0].dtype), tl.full((FAN,), -1, tl.int32)
-    reach, first_top = tl.max(best), 0  # the worst query's best distance
-    while first_top < tops * tl.load(usable):  # once for each million targets. A NaN could walk out of the tree
+    best = tl.where(valid, _FARTHEST, -1.0).to(query[0].dtype)  # nothing improves on padding's -1
+    index = tl.full((FAN,), -1, tl.int32)
+    bound = tl.max(best)  # the worst query's best distance
+    first_top = 0
+    # This loop turns once for each million targets, and not at all on bad input: a NaN could walk out of the tree.
+    while first_top < tops * tl.load(usable):
         top_gaps = _box_distance(top_boxes, tops, first_top + lanes, low, high, MANHATTAN)
-        while tl.min(top_gaps) <= reach:
+        while tl.min(top_gaps) <= bound:
             top, top_gaps = _take_closest(top_gaps)
             first_group = (first_top + top) * FAN
             group_gaps = _box_distance(group_boxes, tops * FAN, first_group + lanes, low, high, MANHATTAN)
-            while tl.min(group_gaps) <= reach:
+            while tl.min(group_gaps) <= bound:
                 group, group_gaps = _take_closest(group_gaps)
                 group += first_group
-                if _any_nearer(_box_distance(group_boxes, tops * FAN, group, own, own, MANHATTAN), best):
+                if _any_nearer(_box_distance(group_boxes, tops * FAN, group, query, query, MANHATTAN), best):
                     tile_gaps = _box_distance(tile_boxes, tiles, group * FAN + lanes, low, high, MANHATTAN)
-                    while tl.min(tile_gaps) <= reach:
+                    while tl.min(tile_gaps) <= bound:
                         tile, tile_gaps = _take_closest(tile_gaps)
                         tile += group * FAN
-                        if _any_nearer(_box_distance(tile_boxes, tiles, tile, own, own, MANHATTAN), best):
-                            for half in tl.static_range(2):  # a whole tile needs too many registers
-                                best, index = _scan(
-                                    targets, target_ids, size, 2 * tile + half, own, best, index, MANHATTAN
-                                )
-                            reach = tl.max(best)
+                        if _any_nearer(_box_distance(tile_boxes, tiles, tile, query, query, MANHATTAN), best):
+                            best, index = _scan_tile(targets, target_ids, stride, tile, query, best, index, MANHATTAN)
+                            bound = tl.max(best)
                             if COUNT_SCANS:
                                 tl.atomic_add(scans, 1)
         first_top += FAN
-    own_rows = tl.where(valid, tl.load(query_ids + cloud * query_size + rows), rows)  # padding keeps its place
-    tl.store(distances + cloud * query_capacity + own_rows, tl.where(index >= 0, best, 0.0), rows < query_capacity)
-    tl.store(nearest + cloud * query_capacity + own_rows, index, rows < query_capacity)
 
-
-@triton.jit
-def _scan(
-    targets: tl.tensor,
-    ids: tl.tensor,
-    size: tl.tensor,
-    half: tl.tensor,
-    own: tl.tuple,
-    best: tl.tensor,
-    index: tl.tensor,
-    MANHATTAN: tl.constexpr,
-) -> tl.tuple:
-    """Compares each query with each point of half a tile."""
-    rows = (half * (FAN // 2) + tl.arange(0, FAN // 2))[:, None]
-    x, y = own[0][None, :] - tl.load(targets + rows), own[1][None, :] - tl.load(targets + size + rows)
-    lengths = _length(x, y, own[2][None, :] - tl.load(targets + 2 * size + rows), MANHATTAN)
-    least = tl.min(lengths, 0)
-    first = tl.min(tl.where(lengths == least[None, :], tl.load(ids + rows), 2**31 - 1), 0)
-    wins = (least < best) | ((least == best) & (first < index))
-    return tl.where(wins, least, best), tl.where(wins, first, index)
+    query_id = tl.where(valid, tl.load(query_ids + cloud * query_stride + rows), rows)  # padding keeps its place
+    tl.store(distances + cloud * query_capacity + query_id, tl.where(index >= 0, best, 0.0), rows < query_capacity)
+    tl.store(nearest + cloud * query_capacity + query_id, index, rows < query_capacity)
 
 
 def search(
@@ -136,14 +159,38 @@ def search(
     results: Sequence[Tensor],
     scans: Tensor | None = None,
 ) -> Tensor:
-    """As `cpu.search`. `scans` counts how often 32 queries are compared with 32 targets, for benchmarks."""
-    usable = lengths[0].new_ones(1)
-    trees = [build_trees(*own, usable) for own in zip(clouds, lengths, strict=True)]
-    for own, other in ((0, 1), (1, 0)):
-        if (found := results[2 * own : 2 * own + 2])[0].numel():
-            (batch, capacity), counter = found[0].shape, usable if scans is None else scans
-            tensors = *trees[own][:2], *trees[other], lengths[own], *found, usable, counter
-            nearest_kernel[(batch * triton.cdiv(capacity, FAN.value),)](
-                *tensors, capacity, clouds[other].shape[1], manhattan, scans is not None, **OPTIONS
-            )
+    """Do what `cpu.search` does, but return its flag as a tensor, so that the caller chooses whether to wait for it.
+
+    If `scans` (1,) is given, it counts how often 32 queries are compared with 32 targets, for benchmarks.
+    """
+    x, y = clouds
+    x_lengths, y_lengths = lengths
+    x_distance, x_index, y_distance, y_index = results
+    usable = x_lengths.new_ones(1)
+    x_trees = build_trees(x, x_lengths, usable)
+    y_trees = build_trees(y, y_lengths, usable)
+
+    def launch(
+        queries: Trees, query_lengths: Tensor, targets: Trees, target_capacity: int, distance: Tensor, index: Tensor
+    ) -> None:
+        batch, query_capacity = distance.shape
+        nearest_kernel[(batch * triton.cdiv(query_capacity, FAN.value),)](
+            queries.points,
+            queries.ids,
+            *targets,
+            query_lengths,
+            distance,
+            index,
+            usable,
+            usable if scans is None else scans,  # any pointer will do when nothing is counted
+            query_capacity,
+            target_capacity,
+            MANHATTAN=manhattan,
+            COUNT_SCANS=scans is not None,
+            **OPTIONS,
+        )
+
+    launch(x_trees, x_lengths, y_trees, y.shape[1], x_distance, x_index)
+    if y_distance.numel():
+        launch(y_trees, y_lengths, x_trees, x.shape[1], y_distance, y_index)
     return usable

@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from oneview.errors import InputError
 from oneview.kernels.neighbors import cpu
@@ -18,6 +19,8 @@ _METRICS = get_args(Metric)
 
 
 class Neighbors(NamedTuple):
+    """Each point's nearest neighbour in the other cloud."""
+
     distance: Tensor  # (B, N); 0 where the index is -1
     index: Tensor  # type: ignore[assignment]  # (B, N); -1 for padding, and where the other cloud is empty
 
@@ -31,14 +34,22 @@ def nearest_neighbors(
     metric: Metric = "squared",
     check: bool = True,
 ) -> Neighbors:
-    """For each point of `x` (B, N, 3), the nearest point of `y` (B, M, 3). Ties go to the lowest index.
+    """Find the nearest point of `y` to each point of `x`. Ties go to the lowest index.
 
-    The lengths (B,) give each cloud's size in a padded batch; PyTorch3D's `Pointclouds` bring their own. Distances have
-    gradients for both clouds. With `check=False` a GPU is not waited for, and there bad input gives arbitrary results.
+    Args:
+        x: The queries (B, N, 3), or PyTorch3D's `Pointclouds`, which bring their lengths with them.
+        y: The targets (B, M, 3), or `Pointclouds`.
+        x_lengths: (B,), the size of each cloud if `x` is a padded batch.
+        y_lengths: (B,), the same for `y`.
+        metric: The distance between two points: "squared", "euclidean" or "manhattan".
+        check: Whether to wait for a GPU to report bad points and lengths. If not, they give arbitrary results there.
+
+    Returns:
+        The distance (B, N), which has gradients for both clouds, and the index (B, N) into `y`.
     """
     x, x_lengths, _ = interop.unpack_cloud(x, x_lengths, None)
     y, y_lengths, _ = interop.unpack_cloud(y, y_lengths, None)
-    return find_neighbors(x, y, x_lengths, y_lengths, metric, False, check)[0]
+    return find_neighbors(x, y, x_lengths, y_lengths, metric, both_ways=False, check=check)[0]
 
 
 def find_neighbors(
@@ -50,7 +61,43 @@ def find_neighbors(
     both_ways: bool,
     check: bool = True,
 ) -> list[Neighbors]:
-    """The neighbours from x to y and, with `both_ways`, from y to x. One search serves both."""
+    """Search in one direction or in both, which then share their trees. The arguments are `nearest_neighbors`'s.
+
+    Returns:
+        The neighbours from x to y and then, with `both_ways`, those from y to x.
+    """
+    _check_arguments(x, y, x_lengths, y_lengths, metric)
+    dtype = working_dtype(x, y)
+    x, x_lengths = _prepare_cloud(x, x_lengths, dtype)
+    y, y_lengths = _prepare_cloud(y, y_lengths, dtype)
+    manhattan = metric == "manhattan"
+
+    if interop.backend == "pytorch3d":
+        directions = [Neighbors(*interop.nearest_points(x, y, x_lengths, y_lengths, manhattan))]
+        if both_ways:
+            directions.append(Neighbors(*interop.nearest_points(y, x, y_lengths, x_lengths, manhattan)))
+    else:
+        # For small clouds the dispatcher takes longer than the search, so it is used only where it is needed.
+        needs_dispatcher = x.requires_grad or y.requires_grad or type(x) is not Tensor or torch.compiler.is_compiling()
+        search = nearest_points if needs_dispatcher else _nearest_points
+        x_distance, x_index, y_distance, y_index = search(x, y, x_lengths, y_lengths, manhattan, both_ways, check)
+        directions = [Neighbors(x_distance, x_index)]
+        if both_ways:
+            directions.append(Neighbors(y_distance, y_index))
+
+    if metric == "euclidean":
+        return [Neighbors(_safe_sqrt(distance), index) for distance, index in directions]
+    return directions
+
+
+def take(values: Tensor, index: Tensor) -> Tensor:
+    """Return the rows (B, N, 3) of `values` (B, M, 3) at `index` (B, N). The caller must mask those at index -1."""
+    if values.shape[1] == 0:
+        values = F.pad(values, (0, 0, 0, 1))
+    return values.gather(1, index.clamp(min=0)[..., None].expand(-1, -1, 3))
+
+
+def _check_arguments(x: Tensor, y: Tensor, x_lengths: Tensor | None, y_lengths: Tensor | None, metric: Metric) -> None:
     if metric not in _METRICS:
         raise InputError(f"metric must be one of {_METRICS}, got {metric!r}")
     for name, points, lengths in (("x", x, x_lengths), ("y", y, y_lengths)):
@@ -62,71 +109,67 @@ def find_neighbors(
         raise InputError(
             f"x and y must share a batch size and a device, got {len(x)} on {x.device} and {len(y)} on {y.device}"
         )
-    dtype = working_dtype(x, y)
-    x, x_lengths = _clear_padding(x if x.dtype == dtype else x.to(dtype), x_lengths)
-    y, y_lengths = _clear_padding(y if y.dtype == dtype else y.to(dtype), y_lengths)
-    arguments = x, y, x_lengths, y_lengths, metric == "manhattan", both_ways
-    if interop.backend == "pytorch3d":
-        results = interop.nearest_points(*arguments)
-    elif x.requires_grad or y.requires_grad or type(x) is not Tensor or torch.compiler.is_compiling():
-        results = nearest_points(*arguments, check)
-    else:  # for small clouds, the dispatcher would take longer than the search
-        results = _nearest_points(*arguments, check)
-    found = [Neighbors(*results[:2]), Neighbors(*results[2:])][: 1 + both_ways]
-    return [Neighbors(_root(side.distance), side.index) for side in found] if metric == "euclidean" else found
 
 
-def take(values: Tensor, index: Tensor) -> Tensor:
-    """The rows of `values` (B, M, 3) at `index` (B, N). Index -1 gives an arbitrary row, for the caller to mask."""
-    if values.shape[1] == 0:
-        values = torch.nn.functional.pad(values, (0, 0, 0, 1))
-    return values.gather(1, index.clamp(min=0)[..., None].expand(-1, -1, 3))
+def _prepare_cloud(points: Tensor, lengths: Tensor | None, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """Return the points in `dtype`, and their lengths.
 
-
-def _clear_padding(points: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
-    """Zero the padding, which may hold anything, so that it reaches neither the checks nor the gradients."""
+    The padding may hold anything. It is zeroed, so that it reaches neither the checks nor the gradients.
+    """
+    if points.dtype != dtype:  # even a conversion that does nothing shows in the time of a small search
+        points = points.to(dtype)
+    batch, capacity, _ = points.shape
     if lengths is None:
-        return points, torch.full(points.shape[:1], points.shape[1], device=points.device)
+        return points, torch.full((batch,), capacity, device=points.device)
     lengths = lengths.to(points.device, torch.int64)
-    valid = torch.arange(points.shape[1], device=points.device) < lengths[:, None]
+    valid = torch.arange(capacity, device=points.device) < lengths[:, None]
     return points.where(valid[..., None], 0), lengths
 
 
-def _root(squares: Tensor) -> Tensor:
-    """A square root whose gradient at zero is zero, not infinite."""
-    return squares.where(squares > 0, 1).sqrt() * (squares > 0)
+def _safe_sqrt(squares: Tensor) -> Tensor:
+    """Take a square root whose gradient at zero is zero, not infinite."""
+    positive = squares > 0
+    return squares.where(positive, 1).sqrt() * positive
 
 
-def _name_the_fault(x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor) -> None:
+def _raise_for_bad_values(x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor) -> None:
+    """Name the first bad length or point, if there is one. The kernels only report that one exists."""
     for name, points, lengths in (("x", x, x_lengths), ("y", y, y_lengths)):
         if not 0 <= lengths.min() <= lengths.max() <= points.shape[1]:
             raise InputError(f"{name}_lengths must lie between 0 and {points.shape[1]}, got {lengths.tolist()}")
-        for cloud, point, _ in (~(points.abs() <= MAX_COORDINATE)).nonzero()[:1].tolist():
+        in_range = points.abs() <= MAX_COORDINATE  # false for NaN
+        if not in_range.all():
+            cloud, point, _ = (~in_range).nonzero()[0].tolist()
             raise InputError(
                 f"{name}[{cloud}, {point}] is {points[cloud, point].tolist()}, but coordinates must be finite and at "
                 f"most {MAX_COORDINATE:g}. Remove the point or, if it is padding, pass {name}_lengths."
             )
 
 
-def _unfilled(x: Tensor, y: Tensor, lengths: Tensor, both_ways: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    (batch, n, _), m = x.shape, y.shape[1] if both_ways else 0
+def _empty_results(x: Tensor, y: Tensor, lengths: Tensor, both_ways: bool) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    batch, n, _ = x.shape
+    m = y.shape[1] if both_ways else 0
     return x.new_empty(batch, n), lengths.new_empty(batch, n), x.new_empty(batch, m), lengths.new_empty(batch, m)
 
 
 def _nearest_points(
     x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor, manhattan: bool, both_ways: bool, check: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """Distance and index from x to y, then from y to x."""
-    results, lengths = _unfilled(x, y, x_lengths, both_ways), (x_lengths.contiguous(), y_lengths.contiguous())
+    """Return the distance and index from x to y, then those from y to x, which have no columns unless `both_ways`."""
+    results = _empty_results(x, y, x_lengths, both_ways)
+    check = check or x.is_cpu  # where there is nothing to wait for
     if x.numel() == 0 or y.numel() == 0:
-        if len(x) and (check or x.is_cpu):  # no kernel runs to notice a fault in the other cloud
-            _name_the_fault(x, y, *lengths)
-        return results[0].zero_(), results[1].fill_(-1), results[2].zero_(), results[3].fill_(-1)
+        if check and len(x) > 0:  # no kernel runs to notice a fault in the other cloud
+            _raise_for_bad_values(x, y, x_lengths, y_lengths)
+        x_distance, x_index, y_distance, y_index = results
+        return x_distance.zero_(), x_index.fill_(-1), y_distance.zero_(), y_index.fill_(-1)
+
     clouds = [(points.detach() if points.requires_grad else points).contiguous() for points in (x, y)]
+    lengths = x_lengths.contiguous(), y_lengths.contiguous()
     with kernels_for(x, cpu) as kernels:
         usable = kernels.search(clouds, lengths, manhattan, results)
-    if (check or x.is_cpu) and not usable:
-        _name_the_fault(x, y, *lengths)
+    if check and not usable:
+        _raise_for_bad_values(x, y, x_lengths, y_lengths)
     return results
 
 
@@ -135,24 +178,51 @@ nearest_points = torch.library.custom_op(
 )
 
 
-def _remember(ctx: Any, inputs: tuple, output: tuple) -> None:
-    ctx.save_for_backward(*inputs[:2], output[1], output[3])
-    ctx.manhattan = inputs[4]
+@nearest_points.register_fake
+def _fake_nearest_points(
+    x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor, manhattan: bool, both_ways: bool, check: bool
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    return _empty_results(x, y, x_lengths, both_ways)
 
 
-def _backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-    clouds, indices = ctx.saved_tensors[:2], ctx.saved_tensors[2:]
-    gradients = [torch.zeros_like(cloud) for cloud in clouds]
-    for own, other in ((0, 1), (1, 0)):
-        index = indices[own]
-        if index.numel() and clouds[other].numel():
-            offsets, weights = clouds[own] - take(clouds[other], index), upstream[2 * own].where(index >= 0, 0)
-            pull = offsets.sign() * weights[..., None] if ctx.manhattan else offsets * (2 * weights)[..., None]
-            gradients[own] = gradients[own] + pull
-            if ctx.needs_input_grad[other]:
-                gradients[other] = gradients[other].scatter_add(1, index.clamp(min=0)[..., None].expand_as(pull), -pull)
-    return *gradients, *[None] * 5
+def _setup_context(ctx: Any, inputs: tuple, output: tuple) -> None:
+    x, y, _, _, manhattan, _, _ = inputs
+    _, x_index, _, y_index = output
+    ctx.save_for_backward(x, y, x_index, y_index)
+    ctx.manhattan = manhattan
 
 
-nearest_points.register_fake(lambda x, y, lengths, _, manhattan, both_ways, check: _unfilled(x, y, lengths, both_ways))
-nearest_points.register_autograd(_backward, setup_context=_remember)
+def _backward(
+    ctx: Any, grad_x_distance: Tensor, _grad_x_index: Any, grad_y_distance: Tensor, _grad_y_index: Any
+) -> tuple[Tensor | None, ...]:
+    x, y, x_index, y_index = ctx.saved_tensors
+    grad_x = torch.zeros_like(x)
+    grad_y = torch.zeros_like(y)
+    if x_index.numel() and y.numel():
+        grad_queries = _query_gradient(x, y, x_index, grad_x_distance, ctx.manhattan)
+        grad_x = grad_x + grad_queries
+        if ctx.needs_input_grad[1]:
+            grad_y = _add_rows(grad_y, x_index, -grad_queries)
+    if y_index.numel() and x.numel():
+        grad_queries = _query_gradient(y, x, y_index, grad_y_distance, ctx.manhattan)
+        grad_y = grad_y + grad_queries
+        if ctx.needs_input_grad[0]:
+            grad_x = _add_rows(grad_x, y_index, -grad_queries)
+    return grad_x, grad_y, None, None, None, None, None
+
+
+def _query_gradient(queries: Tensor, targets: Tensor, index: Tensor, grad_distance: Tensor, manhattan: bool) -> Tensor:
+    """Return each query's gradient (B, N, 3) from its distance. Its neighbour's gradient is the opposite."""
+    offsets = queries - take(targets, index)
+    grad_distance = grad_distance.where(index >= 0, 0)[..., None]
+    if manhattan:
+        return offsets.sign() * grad_distance
+    return offsets * (2 * grad_distance)
+
+
+def _add_rows(totals: Tensor, index: Tensor, rows: Tensor) -> Tensor:
+    """Add `rows` (B, N, 3) to `totals` (B, M, 3) at `index` (B, N). The rows at index -1 must be zero."""
+    return totals.scatter_add(1, index.clamp(min=0)[..., None].expand_as(rows), rows)
+
+
+nearest_points.register_autograd(_backward, setup_context=_setup_context)

@@ -6,9 +6,12 @@ import numpy as np
 from numba import njit
 
 from oneview.kernels.support.lanes import WIDTH, highest, load, lowest
+from oneview.kernels.support.threads import inlined
 
 _BITS = 5
-_SIDE = 1 << _BITS
+_GRID_SIZE = 1 << _BITS  # cells along each axis, so that a cell's rank on the curve fits in two bytes
+_MAX_LEVELS = 16
+_CROWDED = 2 * WIDTH  # a cell with more points than this is sorted again
 
 
 class Trees(NamedTuple):
@@ -20,75 +23,102 @@ class Trees(NamedTuple):
     level_starts: np.ndarray  # the first node of each level, then the node count. Level 0's children are tiles
 
 
+@inlined
+def ceil_div(a: int, b: int) -> int:
+    """Divide, and round up."""
+    return -(-a // b)
+
+
 @njit(cache=True)
 def allocate_trees(points: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The fields of `Trees`. Parallel loops take plain tuples of arrays, but not named ones."""
+    """Return the unfilled fields of `Trees` for `points` (B, N, 3). Parallel loops do not accept named tuples."""
     batch, count, _ = points.shape
-    tiles = nodes = max(-(-count // WIDTH), 1)
-    starts, levels = np.zeros(WIDTH, np.int64), 0
+    tile_count = max(ceil_div(count, WIDTH), 1)
+    level_starts = np.zeros(_MAX_LEVELS, np.int64)
+    levels = 0
+    nodes = tile_count
     while levels == 0 or nodes > 1:
-        nodes, levels = -(-nodes // WIDTH), levels + 1
-        starts[levels] = starts[levels - 1] + nodes
+        nodes = ceil_div(nodes, WIDTH)
+        levels += 1
+        level_starts[levels] = level_starts[levels - 1] + nodes
     return (
-        np.empty((batch, tiles, 3, WIDTH), points.dtype),
-        np.empty((batch, tiles * WIDTH), np.int32),
-        np.empty((batch, starts[levels], 6, WIDTH), points.dtype),
-        starts[: levels + 1],
+        np.empty((batch, tile_count, 3, WIDTH), points.dtype),
+        np.empty((batch, tile_count * WIDTH), np.int32),
+        np.empty((batch, level_starts[levels], 6, WIDTH), points.dtype),
+        level_starts[: levels + 1],
     )
 
 
 def _hilbert_ranks() -> np.ndarray:
-    """Each cell's position along a Hilbert curve through a 32^3 grid (Skilling's transform).
+    """Compute each cell's position along a Hilbert curve through a 32^3 grid, by Skilling's transform.
 
     Unlike the Morton curve it never jumps, so 16 consecutive points have a tight box.
     """
-    axes = np.indices((_SIDE,) * 3, dtype=np.uint16).reshape(3, -1)
+    axes = np.indices((_GRID_SIZE,) * 3, dtype=np.uint16).reshape(3, -1)  # (xyz, cells)
     for bit in range(_BITS - 1, 0, -1):
-        below = (1 << bit) - 1
-        for axis in axes:
+        lower_bits = (1 << bit) - 1
+        for axis in axes:  # invert x's lower bits where this bit is set, and elsewhere exchange them with this axis's
             invert = (axis >> bit) & 1
-            exchange = ((axes[0] ^ axis) & below) * (1 - invert)
+            exchange = ((axes[0] ^ axis) & lower_bits) * (1 - invert)
             axis ^= exchange
-            axes[0] ^= exchange | invert * below
-    gray = sum(((axes[axis] >> bit) & 1) << (3 * bit + 2 - axis) for bit in range(_BITS) for axis in range(3))
-    return np.bitwise_xor.reduce([gray >> shift for shift in range(3 * _BITS)])
+            axes[0] ^= exchange | (invert * lower_bits)
+
+    gray_code = np.zeros_like(axes[0])  # the three axes' bits, interleaved
+    for bit in range(_BITS):
+        for number, axis in enumerate(axes):
+            gray_code |= ((axis >> bit) & 1) << (3 * bit + 2 - number)
+    return np.bitwise_xor.reduce([gray_code >> shift for shift in range(3 * _BITS)])
 
 
 _RANKS = _hilbert_ranks()
 
 
 @njit(cache=True)
-def _sort_span(points: np.ndarray, order: np.ndarray, keys: np.ndarray, spare: np.ndarray) -> bool:
-    """Stably sort `order` along a curve through its points' own box. False if the points all coincide."""
-    x0 = x1 = points[order[0], 0]
-    y0 = y1 = points[order[0], 1]
-    z0 = z1 = points[order[0], 2]
+def _sort_span(points: np.ndarray, order: np.ndarray, keys: np.ndarray, scratch: np.ndarray) -> bool:
+    """Stably sort `order` along a curve through its points' bounding box, and leave their ranks in `keys`.
+
+    Returns:
+        False, with nothing sorted, if the points all coincide.
+    """
+    x_min = x_max = points[order[0], 0]
+    y_min = y_max = points[order[0], 1]
+    z_min = z_max = points[order[0], 2]
     for point in order:
         x, y, z = points[point, 0], points[point, 1], points[point, 2]
-        x0, x1, y0, y1, z0, z1 = min(x0, x), max(x1, x), min(y0, y), max(y1, y), min(z0, z), max(z1, z)
-    extent = np.float64(max(x1 - x0, y1 - y0, z1 - z0))
+        x_min, x_max = min(x_min, x), max(x_max, x)
+        y_min, y_max = min(y_min, y), max(y_max, y)
+        z_min, z_max = min(z_min, z), max(z_max, z)
+    extent = np.float64(max(x_max - x_min, y_max - y_min, z_max - z_min))
     if extent < 1e-300:
         return False
-    scale = (_SIDE - 0.01) / extent
-    low, high = np.zeros(257, np.uint32), np.zeros(257, np.uint32)
+    scale = (_GRID_SIZE - 0.01) / extent
+
+    # A radix sort, by the key's low byte and then its high byte. These hold the next free slot for each byte value.
+    low_slots = np.zeros(257, np.uint32)
+    high_slots = np.zeros(257, np.uint32)
     for i in range(len(order)):
         point = order[i]
-        x, y, z = (points[point, 0] - x0) * scale, (points[point, 1] - y0) * scale, (points[point, 2] - z0) * scale
-        key = _RANKS[np.uint32((int(x) * _SIDE + int(y)) * _SIDE + int(z))]
+        cell_x = int((points[point, 0] - x_min) * scale)
+        cell_y = int((points[point, 1] - y_min) * scale)
+        cell_z = int((points[point, 2] - z_min) * scale)
+        key = _RANKS[np.uint32((cell_x * _GRID_SIZE + cell_y) * _GRID_SIZE + cell_z)]
         keys[i] = key
-        low[(key & 255) + 1] += 1
-        high[(key >> 8) + 1] += 1
+        low_slots[(key & 255) + 1] += 1
+        high_slots[(key >> 8) + 1] += 1
     for digit in range(256):
-        low[digit + 1] += low[digit]
-        high[digit + 1] += high[digit]
+        low_slots[digit + 1] += low_slots[digit]
+        high_slots[digit + 1] += high_slots[digit]
     for i in range(len(order)):
         digit = keys[i] & 255
-        spare[low[digit]] = np.int64(keys[i]) << 32 | order[i]
-        low[digit] += 1
+        scratch[low_slots[digit]] = (np.int64(keys[i]) << 32) | order[i]
+        low_slots[digit] += 1
     for i in range(len(order)):
-        digit = spare[i] >> 40 & 255
-        order[high[digit]], keys[high[digit]] = spare[i], spare[i] >> 32
-        high[digit] += 1
+        key_and_point = scratch[i]
+        digit = (key_and_point >> 40) & 255
+        slot = high_slots[digit]
+        order[slot] = key_and_point  # keeps the low 32 bits
+        keys[slot] = key_and_point >> 32
+        high_slots[digit] += 1
     return True
 
 
@@ -96,19 +126,20 @@ def _sort_span(points: np.ndarray, order: np.ndarray, keys: np.ndarray, spare: n
 def _sort(points: np.ndarray, order: np.ndarray, redundant: np.ndarray) -> None:
     """Fill `order` with the points' curve order, and mark the tiles that only repeat an earlier point.
 
-    A crowded cell is sorted again inside its own box, so clusters and outliers cost little.
+    A crowded cell is sorted again inside its bounding box, so clusters and outliers cost little.
     """
-    keys, spare = np.empty(len(order), np.uint16), np.empty(len(order), np.int64)
+    keys = np.empty(len(order), np.uint16)
+    scratch = np.empty(len(order), np.int64)
     for i in range(len(order)):
         order[i] = i
     spans = [(0, len(order))]
     while spans:
         start, stop = spans.pop()
-        if not _sort_span(points, order[start:stop], keys[start:stop], spare):
+        if not _sort_span(points, order[start:stop], keys[start:stop], scratch):
             redundant[start // WIDTH + 1 : stop // WIDTH] = True
             continue
-        while start + 2 * WIDTH < stop:
-            end = start + 2 * WIDTH
+        while start + _CROWDED < stop:
+            end = start + _CROWDED
             if keys[start] != keys[end]:
                 start += 1
                 continue
@@ -121,29 +152,36 @@ def _sort(points: np.ndarray, order: np.ndarray, redundant: np.ndarray) -> None:
 @njit(cache=True)
 def build_tree(points: np.ndarray, trees: Trees, cloud: int) -> None:
     """Fill tree number `cloud` from (N, 3) points. Children that hold nothing get inside-out, unreachable boxes."""
-    tiles, boxes, starts = trees.tiles[cloud], trees.boxes[cloud], trees.level_starts
+    tiles = trees.tiles[cloud]
+    boxes = trees.boxes[cloud]
+    level_starts = trees.level_starts
     order = trees.ids[cloud].view(np.uint32)
-    boxes[:, :3], boxes[:, 3:] = np.inf, -np.inf
+    boxes[:, :3] = np.inf
+    boxes[:, 3:] = -np.inf
     count = len(points)
     if count == 0:
         return
+
     redundant = np.zeros(len(tiles), np.bool_)
     _sort(points, order[:count], redundant)
     order[count:] = order[count - 1]
-    for tile in range(-(-count // WIDTH)):
+    tile_count = ceil_div(count, WIDTH)
+    for tile in range(tile_count):
         for lane in range(WIDTH):
             point = order[tile * WIDTH + lane]
             for axis in range(3):
                 tiles[tile, axis, lane] = points[point, axis]
-    for tile in range(-(-count // WIDTH)):
+
+    for tile in range(tile_count):
         if not redundant[tile]:
             for axis in range(3):
                 values = load(tiles, (tile * 3 + axis) * WIDTH)
                 boxes[tile // WIDTH, axis, tile % WIDTH] = lowest(values)
                 boxes[tile // WIDTH, axis + 3, tile % WIDTH] = highest(values)
-    for level in range(1, len(starts) - 1):
-        for child in range(starts[level] - starts[level - 1]):
-            node, below = starts[level] + child // WIDTH, (starts[level - 1] + child) * 6 * WIDTH
+    for level in range(1, len(level_starts) - 1):
+        for child in range(level_starts[level] - level_starts[level - 1]):
+            node = level_starts[level] + child // WIDTH
+            child_offset = (level_starts[level - 1] + child) * 6 * WIDTH
             for axis in range(3):
-                boxes[node, axis, child % WIDTH] = lowest(load(boxes, below + axis * WIDTH))
-                boxes[node, axis + 3, child % WIDTH] = highest(load(boxes, below + (axis + 3) * WIDTH))
+                boxes[node, axis, child % WIDTH] = lowest(load(boxes, child_offset + axis * WIDTH))
+                boxes[node, axis + 3, child % WIDTH] = highest(load(boxes, child_offset + (axis + 3) * WIDTH))

@@ -12,7 +12,10 @@ from torch import Tensor
 
 @contextmanager
 def kernels_for(tensor: Tensor, cpu: ModuleType) -> Iterator[ModuleType]:
-    """The module `cpu`, or the `gpu` beside it. That is imported only now, as Triton is installed on Linux only."""
+    """Yield an op's kernels for `tensor`'s device: the module `cpu`, or the module `gpu` beside it.
+
+    The GPU module is imported only when it is needed, because Triton is installed on Linux only.
+    """
     if tensor.is_cuda:
         with torch.cuda.device(tensor.device):
             yield import_module(f"{cpu.__package__}.gpu")
@@ -21,5 +24,8 @@ def kernels_for(tensor: Tensor, cpu: ModuleType) -> Iterator[ModuleType]:
 
 
 def tensor_like(values: Any, like: Tensor) -> Tensor:
-    """As `like.new_tensor(values)`, which would wait until a GPU had finished all its work."""
+    """Return `values` as a tensor with the dtype and device of `like`.
+
+    Unlike `like.new_tensor(values)`, this does not wait for a GPU to finish its work.
+    """
     return torch.tensor(values, dtype=like.dtype).to(like.device, non_blocking=True)

@@ -3,6 +3,9 @@
 LLVM's auto-vectoriser gives up on short loops that carry a minimum and its index. These values are LLVM vectors
 from the start, so they stay in registers on AVX2, AVX-512 and NEON alike. Arithmetic is never fused or reordered,
 which keeps results equal across machines.
+
+A Numba intrinsic is called with its arguments' types. It returns its signature, and a function that emits its LLVM
+instructions from the arguments' values.
 """
 
 import operator
@@ -15,8 +18,12 @@ from numba.extending import intrinsic, models, overload, register_model
 
 WIDTH = 16
 
+_FIRST_LANE = ir.IntType(32)(0)
+
 
 class Lanes(types.Type):
+    """The Numba type of 16 values of one `dtype`."""
+
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(name=f"Lanes({dtype})")
@@ -25,12 +32,14 @@ class Lanes(types.Type):
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
-        super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), WIDTH))
+        element_type = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element_type, WIDTH))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
-    element = builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
-    return builder.bitcast(element, context.get_value_type(Lanes(array_type.dtype)).as_pointer())
+    data = context.make_array(array_type)(context, builder, array).data
+    vector_type = context.get_value_type(Lanes(array_type.dtype))
+    return builder.bitcast(builder.gep(data, [offset]), vector_type.as_pointer())
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -38,43 +47,51 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
 
 
 @intrinsic
-def load(_: Any, array: Any, offset: Any) -> Any:
-    """The 16 values from flat position `offset` of a C-contiguous array."""
+def load(typing_context: Any, array: Any, offset: Any) -> Any:
+    """Read the 16 values from flat position `offset` of a C-contiguous array."""
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, array, *values), align=1)
 
     return Lanes(array.dtype)(array, types.intp), emit
 
 
 @intrinsic
-def store(_: Any, array: Any, offset: Any, lanes: Any) -> Any:
-    """The reverse of `load`."""
+def store(typing_context: Any, array: Any, offset: Any, lanes: Any) -> Any:
+    """Write `lanes` from flat position `offset` of a C-contiguous array."""
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=1)
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        *location, vector = values
+        builder.store(vector, _address(context, builder, array, *location), align=1)
 
     return types.void(array, types.intp, Lanes(array.dtype)), emit
 
 
 @intrinsic
-def splat(_: Any, value: Any) -> Any:
-    """One value in every lane."""
+def splat(typing_context: Any, value: Any) -> Any:
+    """Put one value in every lane."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         empty = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
-        return _shuffle(builder, builder.insert_element(empty, values[0], ir.IntType(32)(0)), [0] * WIDTH)
+        return _shuffle(builder, builder.insert_element(empty, values[0], _FIRST_LANE), [0] * WIDTH)
 
     return Lanes(value)(value), emit
 
 
 @intrinsic
-def where(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
-    return chosen(mask, chosen, chosen), lambda _, builder, __, values: builder.select(*values)
+def where(typing_context: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """Take `chosen` in the lanes where `mask` is true, and `other` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(*values)
+
+    return chosen(mask, chosen, chosen), emit
 
 
 @intrinsic
-def as_float32(_: Any, lanes: Any) -> Any:
+def as_float32(typing_context: Any, lanes: Any) -> Any:
+    """Round each lane to float32."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.fptrunc(values[0], context.get_value_type(signature.return_type))
 
@@ -82,58 +99,87 @@ def as_float32(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def bits(_: Any, mask: Any) -> Any:
-    """A mask as an integer, with lane 0 in the lowest bit."""
+def bits(typing_context: Any, mask: Any) -> Any:
+    """Turn a mask into an integer, with lane 0 in the lowest bit."""
 
-    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.zext(builder.bitcast(values[0], ir.IntType(WIDTH)), context.get_value_type(types.intp))
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        packed = builder.bitcast(values[0], ir.IntType(WIDTH))
+        return builder.zext(packed, context.get_value_type(types.intp))
 
     return types.intp(mask), emit
 
 
-def _compare(comparison: str) -> Callable[..., Any]:
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        compare = builder.icmp_signed if isinstance(a.type.element, ir.IntType) else builder.fcmp_ordered
-        return compare(comparison, a, b)
+def _lane_by_lane(operation: Callable[..., Any], gives_mask: bool = False) -> Any:
+    """Make an intrinsic of two vectors from `operation(builder, a, b)`."""
 
-    return emit
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return operation(builder, *values)
+
+    @intrinsic
+    def apply(typing_context: Any, a: Any, b: Any) -> Any:
+        result_type = Lanes(types.boolean) if gives_mask else a
+        return result_type(a, a), emit
+
+    return apply
 
 
-def _extreme(comparison: str) -> tuple[Any, Any]:
-    """The lane-by-lane and the across-the-lanes form of a minimum or maximum."""
+def _across_lanes(operation: Callable[..., Any]) -> Any:
+    """Make an intrinsic that reduces a vector to one value with `operation(builder, a, b)`."""
 
-    def pick(builder: Any, a: Any, b: Any) -> Any:
-        return builder.select(_compare(comparison)(builder, a, b), a, b)
-
-    def fold(_: Any, builder: Any, __: Any, values: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0]
         for step in (8, 4, 2, 1):
-            vector = pick(builder, vector, _shuffle(builder, vector, [lane ^ step for lane in range(WIDTH)]))
-        return builder.extract_element(vector, ir.IntType(32)(0))
+            partners = _shuffle(builder, vector, [lane ^ step for lane in range(WIDTH)])
+            vector = operation(builder, vector, partners)
+        return builder.extract_element(vector, _FIRST_LANE)
 
-    return (
-        intrinsic(lambda _, a, b: (a(a, a), lambda _, builder, __, values: pick(builder, *values))),
-        intrinsic(lambda _, a: (a.dtype(a), fold)),
-    )
-
-
-minimum, lowest = _extreme("<")
-maximum, highest = _extreme(">")
-
-
-def _define(symbol: Callable[..., Any], emit: Callable[..., Any], gives_mask: bool = False) -> None:
     @intrinsic
-    def apply(_: Any, a: Any, b: Any) -> Any:
-        result = Lanes(types.boolean) if gives_mask else a
-        return result(a, a), lambda _, builder, __, values: emit(builder, *values)
+    def reduce(typing_context: Any, lanes: Any) -> Any:
+        return lanes.dtype(lanes), emit
 
-    overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if isinstance(a, Lanes) and a == b else None)
+    return reduce
 
 
-_define(operator.add, ir.IRBuilder.fadd)
-_define(operator.sub, ir.IRBuilder.fsub)
-_define(operator.mul, ir.IRBuilder.fmul)
-_define(operator.truediv, ir.IRBuilder.fdiv)
-_define(operator.lt, _compare("<"), gives_mask=True)
-_define(operator.le, _compare("<="), gives_mask=True)
-_define(operator.eq, _compare("=="), gives_mask=True)
+def _comparison(symbol: str) -> Callable[..., Any]:
+    def compare(builder: Any, a: Any, b: Any) -> Any:
+        if isinstance(a.type.element, ir.IntType):
+            return builder.icmp_signed(symbol, a, b)
+        return builder.fcmp_ordered(symbol, a, b)
+
+    return compare
+
+
+def _smaller(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(_comparison("<")(builder, a, b), a, b)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(_comparison(">")(builder, a, b), a, b)
+
+
+# These give their second argument if either is NaN.
+minimum = _lane_by_lane(_smaller)
+maximum = _lane_by_lane(_larger)
+
+lowest = _across_lanes(_smaller)
+highest = _across_lanes(_larger)
+
+
+def _define_operator(symbol: Callable[..., Any], operation: Callable[..., Any], gives_mask: bool = False) -> None:
+    apply = _lane_by_lane(operation, gives_mask)
+
+    def implementation(a: Any, b: Any) -> Any:
+        return apply(a, b)
+
+    @overload(symbol)
+    def choose_implementation(a: Any, b: Any) -> Any:
+        return implementation if isinstance(a, Lanes) and a == b else None
+
+
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
+_define_operator(operator.lt, _comparison("<"), gives_mask=True)
+_define_operator(operator.le, _comparison("<="), gives_mask=True)
+_define_operator(operator.eq, _comparison("=="), gives_mask=True)
