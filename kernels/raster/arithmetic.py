@@ -14,28 +14,43 @@ MAX_COORDINATE = 1e12  # of K p, so that a product of three stays finite in floa
 
 
 def project(k: Any, x: Any, y: Any, z: Any) -> Any:
-    """`k` holds the first two rows of the intrinsics."""
+    """Return K p for the point p = (x, y, z). `k` holds the six numbers in the first two rows of K."""
     return k[0] * x + k[1] * y + k[2] * z, k[3] * x + k[4] * y + k[5] * z, z
 
 
-def weigh(a: Any, b: Any, c: Any, u: Any, v: Any) -> Any:
-    """The corners' weights, their sum, and the depth times that sum. Inside, the weights all have one sign."""
+def project_backward(k: Any, grad_x: Any, grad_y: Any, grad_z: Any) -> Any:
+    """Return the gradient for p, given the gradient for K p."""
+    return k[0] * grad_x + k[3] * grad_y, k[1] * grad_x + k[4] * grad_y, k[2] * grad_x + k[5] * grad_y + grad_z
+
+
+def corner_weights(a: Any, b: Any, c: Any, u: Any, v: Any) -> Any:
+    """Weigh the projected corners `a`, `b` and `c` at pixel (u, v). Inside the triangle, the weights have one sign.
+
+    Returns:
+        The three weights, their sum, and the weighted sum of the corners' depths. Dividing by the sum of the weights
+        gives the barycentrics and the depth.
+    """
     ax, bx, cx = a[0] - u * a[2], b[0] - u * b[2], c[0] - u * c[2]
     ay, by, cy = a[1] - v * a[2], b[1] - v * b[2], c[1] - v * c[2]
-    wa, wb, wc = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
+    wa = bx * cy - by * cx
+    wb = cx * ay - cy * ax
+    wc = ax * by - ay * bx
     return wa, wb, wc, wa + wb + wc, wa * a[2] + wb * b[2] + wc * c[2]
 
 
-def pull(a: Any, b: Any, c: Any, u: Any, v: Any, on_depth: Any, on_weights: Any) -> Any:
-    """The gradient for the point that a pixel sees, times the weights' sum. Its corners share it by barycentrics."""
-    # Edges, and not corners, are sheared, as a small triangle's corners differ only in their last digits.
-    bz, cz = b[2] - a[2], c[2] - a[2]
-    bx, by, cx, cy = b[0] - a[0] - u * bz, b[1] - a[1] - v * bz, c[0] - a[0] - u * cz, c[1] - a[1] - v * cz
-    on_b, on_c = on_weights[1] - on_weights[0] + on_depth * bz, on_weights[2] - on_weights[0] + on_depth * cz
-    x, y = on_c * by - on_b * cy, on_b * cx - on_c * bx
-    return x, y, -u * x - v * y
+def hit_gradient(a: Any, b: Any, c: Any, u: Any, v: Any, grad_depth: Any, grad_barycentrics: Any) -> Any:
+    """Return the gradient for the projected point that pixel (u, v) sees, times the sum of the corners' weights.
 
-
-def back_through(k: Any, x: Any, y: Any, z: Any) -> Any:
-    """The gradient for p, from that for K p."""
-    return k[0] * x + k[3] * y, k[1] * x + k[4] * y, k[2] * x + k[5] * y + z
+    This covers the change of the barycentrics as the point moves. The caller divides by the sum, adds `grad_depth`
+    to z, and shares the result among the corners by their barycentrics.
+    """
+    # Edges from a, and not corners, are sheared, because a small triangle's corners differ only in their last digits.
+    bz = b[2] - a[2]
+    cz = c[2] - a[2]
+    bx, by = b[0] - a[0] - u * bz, b[1] - a[1] - v * bz
+    cx, cy = c[0] - a[0] - u * cz, c[1] - a[1] - v * cz
+    grad_b = grad_barycentrics[1] - grad_barycentrics[0] + grad_depth * bz
+    grad_c = grad_barycentrics[2] - grad_barycentrics[0] + grad_depth * cz
+    grad_x = grad_c * by - grad_b * cy
+    grad_y = grad_b * cx - grad_c * bx
+    return grad_x, grad_y, -u * grad_x - v * grad_y

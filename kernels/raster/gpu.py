@@ -5,7 +5,9 @@ Small triangles are drawn one to a thread. Large ones are listed, and each tile 
 which has room for every face and so cannot overflow.
 """
 
+from collections.abc import Callable
 from types import FunctionType
+from typing import Any
 
 import torch
 import triton
@@ -13,24 +15,30 @@ import triton.language as tl
 from torch import Tensor
 
 from oneview.kernels.raster import arithmetic
-from oneview.kernels.raster.corners import corner_numbers
+from oneview.kernels.raster.corners import corner_indices
 
 # Fused multiply-add would round the two sides of a shared edge differently and open cracks.
 OPTIONS = {"num_warps": 4, "enable_fp_fusion": False}
 FACES_PER_PROGRAM = 128
-TILE_SIDE = 16
+TILE_SIZE = 16
 PIXELS_PER_PROGRAM = 128
 
-_SMALL_BOX = tl.constexpr(64)
+_SMALL_BOX = tl.constexpr(64)  # the most pixels that one thread draws
 _BOX_SLACK = tl.constexpr(arithmetic.BOX_SLACK)
 _MAX_COORDINATE = tl.constexpr(arithmetic.MAX_COORDINATE)
-_EMPTY = tl.constexpr(2**63 - 1)
+_EMPTY = tl.constexpr(2**63 - 1)  # the key of a pixel that sees nothing
+_FACE_BITS = tl.constexpr(0x7FFFFFFF)
 
-# Triton wants its own module among a function's globals, and one of its own types in an annotation.
-_project, _weigh, _pull, _back_through = (
-    triton.jit(FunctionType(function.__code__, {"__name__": __name__, "tl": tl, "Any": tl.tensor}))
-    for function in (arithmetic.project, arithmetic.weigh, arithmetic.pull, arithmetic.back_through)
-)
+
+def _jit_shared(function: Callable[..., Any]) -> Any:
+    """Compile a function of `arithmetic`. Triton needs `tl` among its globals, and Triton types as annotations."""
+    return triton.jit(FunctionType(function.__code__, {"__name__": __name__, "tl": tl, "Any": tl.tensor}))
+
+
+_project = _jit_shared(arithmetic.project)
+_project_backward = _jit_shared(arithmetic.project_backward)
+_corner_weights = _jit_shared(arithmetic.corner_weights)
+_hit_gradient = _jit_shared(arithmetic.hit_gradient)
 
 
 @triton.jit
@@ -39,15 +47,49 @@ def _divide(a: tl.tensor, b: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _camera(intrinsics: tl.tensor, mesh: tl.tensor) -> tl.tuple:
+def _min3(a: tl.tensor, b: tl.tensor, c: tl.tensor) -> tl.tensor:
+    return tl.minimum(tl.minimum(a, b), c)
+
+
+@triton.jit
+def _max3(a: tl.tensor, b: tl.tensor, c: tl.tensor) -> tl.tensor:
+    return tl.maximum(tl.maximum(a, b), c)
+
+
+@triton.jit
+def _load_camera(intrinsics: tl.tensor, mesh: tl.tensor) -> tl.tuple:
+    """Read the first two rows of a mesh's intrinsics."""
     k = intrinsics + mesh * 9
     return tl.load(k), tl.load(k + 1), tl.load(k + 2), tl.load(k + 3), tl.load(k + 4), tl.load(k + 5)
 
 
 @triton.jit
-def _point(vertices: tl.tensor, k: tl.tuple, vertex: tl.tensor, valid: tl.tensor) -> tl.tuple:
-    at = vertices + vertex * 3
-    return _project(k, tl.load(at, valid, 0.0), tl.load(at + 1, valid, 0.0), tl.load(at + 2, valid, 0.0))
+def _load_indices(faces: tl.tensor, span: tl.tensor, face: tl.tensor, valid: tl.tensor) -> tl.tuple:
+    """Read a face's three indices into the whole batch's packed vertices."""
+    face_ptr = faces + (tl.load(span + 2) + face) * 3
+    first_vertex = tl.load(span)
+    i = first_vertex + tl.load(face_ptr, valid, 0)
+    j = first_vertex + tl.load(face_ptr + 1, valid, 0)
+    k = first_vertex + tl.load(face_ptr + 2, valid, 0)
+    return i, j, k
+
+
+@triton.jit
+def _load_corner(vertices: tl.tensor, k: tl.tuple, vertex: tl.tensor, valid: tl.tensor) -> tl.tuple:
+    vertex_ptr = vertices + vertex * 3
+    x = tl.load(vertex_ptr, valid, 0.0)
+    y = tl.load(vertex_ptr + 1, valid, 0.0)
+    z = tl.load(vertex_ptr + 2, valid, 0.0)
+    return _project(k, x, y, z)
+
+
+@triton.jit
+def _load_triangle(vertices: tl.tensor, k: tl.tuple, indices: tl.tuple, valid: tl.tensor) -> tl.tuple:
+    """Read and project a face's three corners."""
+    a = _load_corner(vertices, k, indices[0], valid)
+    b = _load_corner(vertices, k, indices[1], valid)
+    c = _load_corner(vertices, k, indices[2], valid)
+    return a, b, c
 
 
 @triton.jit
@@ -57,41 +99,35 @@ def _in_range(point: tl.tuple) -> tl.tensor:
 
 
 @triton.jit
-def _numbers(faces: tl.tensor, span: tl.tensor, face: tl.tensor, valid: tl.tensor) -> tl.tuple:
-    """A face's vertices, numbered through the whole batch."""
-    at, first = faces + (tl.load(span + 2) + face) * 3, tl.load(span)
-    return first + tl.load(at, valid, 0), first + tl.load(at + 1, valid, 0), first + tl.load(at + 2, valid, 0)
-
-
-@triton.jit
-def _triangle(vertices: tl.tensor, k: tl.tuple, numbers: tl.tuple, valid: tl.tensor) -> tl.tuple:
-    a, b = _point(vertices, k, numbers[0], valid), _point(vertices, k, numbers[1], valid)
-    return a, b, _point(vertices, k, numbers[2], valid)
-
-
-@triton.jit
 def _pixel_range(a: tl.tuple, b: tl.tuple, c: tl.tuple, near: tl.tensor, size: int, AXIS: tl.constexpr) -> tl.tuple:
-    """The first pixel and the pixel count of a triangle's box along one image axis."""
-    whole = tl.minimum(tl.minimum(a[2], b[2]), c[2]) >= near
-    behind = tl.maximum(tl.maximum(a[2], b[2]), c[2]) < near
-    at_a = _divide(a[AXIS], tl.maximum(a[2], near))
-    at_b = _divide(b[AXIS], tl.maximum(b[2], near))
-    at_c = _divide(c[AXIS], tl.maximum(c[2], near))
-    low = tl.minimum(tl.minimum(at_a, at_b), at_c).to(tl.float64) - _BOX_SLACK
-    high = tl.maximum(tl.maximum(at_a, at_b), at_c).to(tl.float64) + _BOX_SLACK
-    first = tl.where(whole, tl.ceil(tl.minimum(tl.maximum(low, 0.0), size)).to(tl.int32), 0)
-    last = tl.where(whole, tl.floor(tl.minimum(tl.maximum(high, -1.0), size - 1)).to(tl.int32), size - 1)
-    return first, tl.where(behind, 0, tl.maximum(last + 1 - first, 0))
+    """Return the first pixel and the pixel count of a triangle's box along one image axis.
+
+    A triangle that crosses the near plane may be seen anywhere, so its box is the whole image.
+    """
+    all_in_front = _min3(a[2], b[2], c[2]) >= near
+    all_behind = _max3(a[2], b[2], c[2]) < near
+    position_a = _divide(a[AXIS], tl.maximum(a[2], near))
+    position_b = _divide(b[AXIS], tl.maximum(b[2], near))
+    position_c = _divide(c[AXIS], tl.maximum(c[2], near))
+    low = _min3(position_a, position_b, position_c).to(tl.float64) - _BOX_SLACK
+    high = _max3(position_a, position_b, position_c).to(tl.float64) + _BOX_SLACK
+    first = tl.ceil(tl.minimum(tl.maximum(low, 0.0), size)).to(tl.int32)
+    first = tl.where(all_in_front, first, 0)
+    last = tl.floor(tl.minimum(tl.maximum(high, -1.0), size - 1)).to(tl.int32)
+    last = tl.where(all_in_front, last, size - 1)
+    return first, tl.where(all_behind, 0, tl.maximum(last + 1 - first, 0))
 
 
 @triton.jit
 def _key(
     a: tl.tuple, b: tl.tuple, c: tl.tuple, face: tl.tensor, column: tl.tensor, row: tl.tensor, near: tl.tensor
 ) -> tl.tensor:
-    wa, wb, wc, total, depth = _weigh(a, b, c, column.to(near.dtype), row.to(near.dtype))
+    """Return a face's key at a pixel, or the empty key if the face does not cover it."""
+    wa, wb, wc, total, depth = _corner_weights(a, b, c, column.to(near.dtype), row.to(near.dtype))
     inside = ((wa >= 0) & (wb >= 0) & (wc >= 0)) | ((wa <= 0) & (wb <= 0) & (wc <= 0))
     depth = _divide(depth, tl.where(total == 0, 1.0, total))
-    key = depth.to(tl.float32).to(tl.int32, bitcast=True).to(tl.int64) << 32 | face  # positive floats sort as integers
+    depth_bits = depth.to(tl.float32).to(tl.int32, bitcast=True)  # positive floats sort as integers
+    key = (depth_bits.to(tl.int64) << 32) | face
     return tl.where(inside & (total != 0) & (depth >= near), key, _EMPTY)
 
 
@@ -103,37 +139,46 @@ def small_faces_kernel(
     intrinsics: tl.tensor,
     near_plane: tl.tensor,
     keys: tl.tensor,
-    large: tl.tensor,
+    large_faces: tl.tensor,
     large_counts: tl.tensor,
-    most_faces: int,
+    max_faces: int,
     height: int,
     width: int,
     faults: tl.tensor,
     FACES: tl.constexpr,
 ) -> None:
-    blocks = tl.cdiv(most_faces, FACES)
+    """Check a block of one mesh's faces, draw the small ones into `keys`, and list the large ones."""
+    blocks = tl.cdiv(max_faces, FACES)
     mesh = (tl.program_id(0) // blocks).to(tl.int64)
     face = tl.program_id(0) % blocks * FACES + tl.arange(0, FACES)
-    span, near, k = spans + mesh * 4, tl.load(near_plane), _camera(intrinsics, mesh)
-    first, stop, present = tl.load(span), tl.load(span + 1), tl.load(span + 2) + face < tl.load(span + 3)
-    numbers = _numbers(faces, span, face, present)
-    valid = present & (tl.minimum(tl.minimum(numbers[0], numbers[1]), numbers[2]) >= first)
-    valid &= tl.maximum(tl.maximum(numbers[0], numbers[1]), numbers[2]) < stop
-    a, b, c = _triangle(vertices, k, numbers, valid)
+    span = spans + mesh * 4
+    near = tl.load(near_plane)
+    k = _load_camera(intrinsics, mesh)
+    first_vertex, stop_vertex = tl.load(span), tl.load(span + 1)
+    first_face, stop_face = tl.load(span + 2), tl.load(span + 3)
+    present = first_face + face < stop_face
+
+    indices = _load_indices(faces, span, face, present)
+    valid = present & (_min3(indices[0], indices[1], indices[2]) >= first_vertex)
+    valid &= _max3(indices[0], indices[1], indices[2]) < stop_vertex
+    a, b, c = _load_triangle(vertices, k, indices, valid)
     valid &= _in_range(a) & _in_range(b) & _in_range(c)
     tl.store(faults + tl.zeros_like(face), 1, present & ~valid)
+
     left, columns = _pixel_range(a, b, c, near, width, 0)
     top, rows = _pixel_range(a, b, c, near, height, 1)
     area = tl.where(valid, columns * rows, 0)
-
     is_large = area > _SMALL_BOX
     slot = tl.atomic_add(large_counts + mesh + tl.zeros_like(face), 1, is_large, sem="relaxed")
-    tl.store(large + mesh * most_faces + slot, face, is_large)
+    tl.store(large_faces + mesh * max_faces + slot, face, is_large)
 
-    area, columns = tl.where(is_large, 0, area), tl.maximum(columns, 1)
-    step, steps = 0, tl.max(area)
+    area = tl.where(is_large, 0, area)
+    columns = tl.maximum(columns, 1)
+    step = 0
+    steps = tl.max(area)
     while step < steps:
-        column, row = left + step % columns, top + step // columns
+        column = left + step % columns
+        row = top + step // columns
         key = _key(a, b, c, face, column, row, near)
         tl.atomic_min(keys + (mesh * height + row) * width + column, key, (step < area) & (key < _EMPTY), sem="relaxed")
         step += 1
@@ -147,57 +192,72 @@ def tiles_kernel(
     intrinsics: tl.tensor,
     near_plane: tl.tensor,
     keys: tl.tensor,
-    large: tl.tensor,
+    large_faces: tl.tensor,
     large_counts: tl.tensor,
-    most_faces: int,
+    max_faces: int,
     height: int,
     width: int,
     depths: tl.tensor,
     barycentrics: tl.tensor,
     face_index: tl.tensor,
-    SIDE: tl.constexpr,
+    TILE: tl.constexpr,
 ) -> None:
-    across, down = tl.cdiv(width, SIDE), tl.cdiv(height, SIDE)
-    mesh = (tl.program_id(0) // (across * down)).to(tl.int64)
-    tile_left, tile_top = tl.program_id(0) % across * SIDE, tl.program_id(0) // across % down * SIDE
-    column, row = tile_left + tl.arange(0, SIDE * SIDE) % SIDE, tile_top + tl.arange(0, SIDE * SIDE) // SIDE
-    pixel, in_image = (mesh * height + row) * width + column, (column < width) & (row < height)
+    """Draw the large faces over one tile of pixels, and then write the tile's results."""
+    tiles_across = tl.cdiv(width, TILE)
+    tiles_down = tl.cdiv(height, TILE)
+    mesh = (tl.program_id(0) // (tiles_across * tiles_down)).to(tl.int64)
+    tile_left = tl.program_id(0) % tiles_across * TILE
+    tile_top = tl.program_id(0) // tiles_across % tiles_down * TILE
+    column = tile_left + tl.arange(0, TILE * TILE) % TILE
+    row = tile_top + tl.arange(0, TILE * TILE) // TILE
+    pixel = (mesh * height + row) * width + column
+    in_image = (column < width) & (row < height)
     best = tl.load(keys + pixel, in_image, _EMPTY)
 
-    span, near, k = spans + mesh * 4, tl.load(near_plane), _camera(intrinsics, mesh)
-    slot, count = 0, tl.load(large_counts + mesh)
+    span = spans + mesh * 4
+    near = tl.load(near_plane)
+    k = _load_camera(intrinsics, mesh)
+    slot = 0
+    count = tl.load(large_counts + mesh)
     while slot < count:
-        face = tl.load(large + mesh * most_faces + slot).to(tl.int64)
-        a, b, c = _triangle(vertices, k, _numbers(faces, span, face, slot < count), slot < count)
+        face = tl.load(large_faces + mesh * max_faces + slot).to(tl.int64)
+        a, b, c = _load_triangle(vertices, k, _load_indices(faces, span, face, slot < count), slot < count)
         left, columns = _pixel_range(a, b, c, near, width, 0)
         top, rows = _pixel_range(a, b, c, near, height, 1)
-        if (left < tile_left + SIDE) & (tile_left < left + columns) & (top < tile_top + SIDE) & (tile_top < top + rows):
+        if (left < tile_left + TILE) & (tile_left < left + columns) & (top < tile_top + TILE) & (tile_top < top + rows):
             in_box = (column >= left) & (column < left + columns) & (row >= top) & (row < top + rows)
             best = tl.where(in_box, tl.minimum(best, _key(a, b, c, face, column, row, near)), best)
         slot += 1
 
-    hit, nearest = in_image & (best < _EMPTY), best & 0x7FFFFFFF
-    seen = _triangle(vertices, k, _numbers(faces, span, nearest, hit), hit)
-    wa, wb, wc, total, depth = _weigh(seen[0], seen[1], seen[2], column.to(near.dtype), row.to(near.dtype))
+    hit = in_image & (best < _EMPTY)
+    nearest = best & _FACE_BITS
+    corners = _load_triangle(vertices, k, _load_indices(faces, span, nearest, hit), hit)
+    u, v = column.to(near.dtype), row.to(near.dtype)
+    wa, wb, wc, total, depth = _corner_weights(corners[0], corners[1], corners[2], u, v)
     total = tl.where(hit, total, 1.0)
     tl.store(face_index + pixel, tl.where(hit, nearest, -1), in_image)
     tl.store(depths + pixel, tl.where(hit, _divide(depth, total), 0.0), in_image)
     for corner in tl.static_range(3):
         weight = tl.where(hit, _divide((wa, wb, wc)[corner], total), 0.0)
+        # `pixel` already counts one of each earlier mesh's three planes.
         tl.store(barycentrics + pixel + (2 * mesh + corner) * height * width, weight, in_image)
 
 
-def draw(scene: tuple[Tensor, ...], most_faces: int, near: float, results: tuple[Tensor, ...], faults: Tensor) -> None:
-    """As `cpu.draw`, except that a vertex which no face uses is no fault."""
-    (batch, height, width), most_faces = results[0].shape, max(most_faces, 1)
-    keys = torch.full_like(results[2], _EMPTY.value)
-    large, large_counts = keys.new_empty(batch, most_faces, dtype=torch.int32), keys.new_zeros(batch, dtype=torch.int32)
-    near_plane = scene[0].new_full((1,), near)  # a Python float would arrive as float32
-    shared = *scene, near_plane, keys, large, large_counts, most_faces, height, width
-    programs = batch * triton.cdiv(most_faces, FACES_PER_PROGRAM)
-    small_faces_kernel[(programs,)](*shared, faults, FACES_PER_PROGRAM, **OPTIONS)
-    tiles = triton.cdiv(height, TILE_SIDE) * triton.cdiv(width, TILE_SIDE)
-    tiles_kernel[(batch * tiles,)](*shared, *results, TILE_SIDE, **OPTIONS)
+def draw(scene: tuple[Tensor, ...], max_faces: int, near: float, results: tuple[Tensor, ...], faults: Tensor) -> None:
+    """Do what `cpu.draw` does, except that a bad vertex which no face uses is not a fault."""
+    depth, barycentrics, face_index = results
+    batch, height, width = depth.shape
+    max_faces = max(max_faces, 1)
+    keys = torch.full_like(face_index, _EMPTY.value)
+    large_faces = keys.new_empty(batch, max_faces, dtype=torch.int32)
+    large_counts = keys.new_zeros(batch, dtype=torch.int32)
+    near_plane = depth.new_full((1,), near)  # a Python float would arrive as float32
+    shared = *scene, near_plane, keys, large_faces, large_counts, max_faces, height, width
+
+    blocks = triton.cdiv(max_faces, FACES_PER_PROGRAM)
+    small_faces_kernel[(batch * blocks,)](*shared, faults, FACES=FACES_PER_PROGRAM, **OPTIONS)
+    tiles = triton.cdiv(height, TILE_SIZE) * triton.cdiv(width, TILE_SIZE)
+    tiles_kernel[(batch * tiles,)](*shared, depth, barycentrics, face_index, TILE=TILE_SIZE, **OPTIONS)
 
 
 @triton.jit
@@ -206,10 +266,10 @@ def gradient_kernel(
     faces: tl.tensor,
     spans: tl.tensor,
     intrinsics: tl.tensor,
-    through: tl.tensor,
+    backward_intrinsics: tl.tensor,
     face_index: tl.tensor,
-    on_depths: tl.tensor,
-    on_barycentrics: tl.tensor,
+    grad_depths: tl.tensor,
+    grad_barycentrics: tl.tensor,
     sums: tl.tensor,
     height: int,
     width: int,
@@ -217,35 +277,66 @@ def gradient_kernel(
     BY_PIXEL: tl.constexpr,
     PIXELS: tl.constexpr,
 ) -> None:
-    blocks = tl.cdiv(height * width, PIXELS)
-    mesh = (tl.program_id(0) // blocks).to(tl.int64)
-    place = tl.program_id(0) % blocks * PIXELS + tl.arange(0, PIXELS)
-    pixel = mesh * height * width + place
-    face = tl.load(face_index + pixel, place < height * width, -1)
-    hit = face >= 0
-    numbers = _numbers(faces, spans + mesh * 4, face, hit)
-    a, b, c = _triangle(vertices, _camera(intrinsics, mesh), numbers, hit)
-    on_depth = tl.load(on_depths + pixel, hit, 0.0)
+    """Add a block of pixels' gradients to `sums`, which has a row for each vertex, or three for each pixel."""
     area = height * width
-    at, given = on_barycentrics + 3 * mesh * area + place, hit & HAS_BARYCENTRICS
-    on_weights = tl.load(at, given, 0.0), tl.load(at + area, given, 0.0), tl.load(at + 2 * area, given, 0.0)
-    u, v = (place % width).to(on_depth.dtype), (place // width).to(on_depth.dtype)
-    weights = _weigh(a, b, c, u, v)
-    share = _divide(tl.full((PIXELS,), 1.0, on_depth.dtype), tl.where(hit, weights[3], 1.0))
-    x, y, z = _pull(a, b, c, u, v, on_depth, on_weights)
-    pull = _back_through(_camera(through, mesh), x * share, y * share, z * share + on_depth)
+    blocks = tl.cdiv(area, PIXELS)
+    mesh = (tl.program_id(0) // blocks).to(tl.int64)
+    image_pixel = tl.program_id(0) % blocks * PIXELS + tl.arange(0, PIXELS)
+    pixel = mesh * height * width + image_pixel
+    face = tl.load(face_index + pixel, image_pixel < area, -1)
+    hit = face >= 0
+    indices = _load_indices(faces, spans + mesh * 4, face, hit)
+    a, b, c = _load_triangle(vertices, _load_camera(intrinsics, mesh), indices, hit)
+
+    grad_depth = tl.load(grad_depths + pixel, hit, 0.0)
+    grad_ptr = grad_barycentrics + 3 * mesh * area + image_pixel
+    given = hit & HAS_BARYCENTRICS
+    grad_weights = (
+        tl.load(grad_ptr, given, 0.0),
+        tl.load(grad_ptr + area, given, 0.0),
+        tl.load(grad_ptr + 2 * area, given, 0.0),
+    )
+
+    u = (image_pixel % width).to(grad_depth.dtype)
+    v = (image_pixel // width).to(grad_depth.dtype)
+    wa, wb, wc, total, _ = _corner_weights(a, b, c, u, v)
+    inverse_total = _divide(tl.full((PIXELS,), 1.0, grad_depth.dtype), tl.where(hit, total, 1.0))
+    grad_x, grad_y, grad_z = _hit_gradient(a, b, c, u, v, grad_depth, grad_weights)
+    k = _load_camera(backward_intrinsics, mesh)
+    gradient = _project_backward(k, grad_x * inverse_total, grad_y * inverse_total, grad_z * inverse_total + grad_depth)
     for corner in tl.static_range(3):
-        row = pixel * 3 + corner if BY_PIXEL else numbers[corner]
+        row = pixel * 3 + corner if BY_PIXEL else indices[corner]
+        barycentric = (wa, wb, wc)[corner] * inverse_total
         for axis in tl.static_range(3):
-            tl.atomic_add(sums + row * 3 + axis, weights[corner] * share * pull[axis], hit, sem="relaxed")
+            tl.atomic_add(sums + row * 3 + axis, barycentric * gradient[axis], hit, sem="relaxed")
 
 
-def differentiate(scene: tuple[Tensor, ...], face_index: Tensor, upstream: tuple[Tensor, ...], sums: Tensor) -> None:
-    """As `cpu.differentiate`. Atomic sums do not repeat exactly, so when that is asked for, PyTorch does the adding."""
-    (batch, height, width), by_pixel = face_index.shape, torch.are_deterministic_algorithms_enabled()
-    target = sums.new_zeros(3 * face_index.numel(), 3) if by_pixel else sums
-    switches = upstream[1].numel() > 0, by_pixel, PIXELS_PER_PROGRAM
-    programs = batch * triton.cdiv(height * width, PIXELS_PER_PROGRAM)
-    gradient_kernel[(programs,)](*scene, face_index, *upstream, target, height, width, *switches, **OPTIONS)
+def differentiate(
+    scene: tuple[Tensor, ...], face_index: Tensor, upstream: tuple[Tensor, ...], grad_vertices: Tensor
+) -> None:
+    """Do what `cpu.differentiate` does.
+
+    Atomic sums do not repeat exactly. So in deterministic mode each pixel gets separate rows, and PyTorch adds them up.
+    """
+    _, faces, spans, _, _ = scene
+    grad_depth, grad_barycentrics = upstream
+    batch, height, width = face_index.shape
+    by_pixel = torch.are_deterministic_algorithms_enabled()
+    sums = grad_vertices.new_zeros(3 * face_index.numel(), 3) if by_pixel else grad_vertices
+    blocks = triton.cdiv(height * width, PIXELS_PER_PROGRAM)
+    gradient_kernel[(batch * blocks,)](
+        *scene,
+        face_index,
+        grad_depth,
+        grad_barycentrics,
+        sums,
+        height,
+        width,
+        HAS_BARYCENTRICS=grad_barycentrics.numel() > 0,
+        BY_PIXEL=by_pixel,
+        PIXELS=PIXELS_PER_PROGRAM,
+        **OPTIONS,
+    )
     if by_pixel:
-        sums.index_add_(0, corner_numbers(scene[1], scene[2], face_index, 0).movedim(0, -1).flatten(), target)
+        corners = corner_indices(faces, spans, face_index, empty=0)  # (3, B, H, W)
+        grad_vertices.index_add_(0, corners.movedim(0, -1).flatten(), sums)

@@ -20,14 +20,14 @@ KERNELS = [
     (neighbors.nearest_kernel, {"MANHATTAN": False, "COUNT_SCANS": False}, neighbors.OPTIONS),
     (neighbors.nearest_kernel, {"MANHATTAN": True, "COUNT_SCANS": True}, neighbors.OPTIONS),
     (raster.small_faces_kernel, {"FACES": raster.FACES_PER_PROGRAM}, raster.OPTIONS),
-    (raster.tiles_kernel, {"SIDE": raster.TILE_SIDE}, raster.OPTIONS),
+    (raster.tiles_kernel, {"TILE": raster.TILE_SIZE}, raster.OPTIONS),
     (raster.gradient_kernel, {"HAS_BARYCENTRICS": True, "BY_PIXEL": False, **PIXELS}, raster.OPTIONS),
     (raster.gradient_kernel, {"HAS_BARYCENTRICS": False, "BY_PIXEL": True, **PIXELS}, raster.OPTIONS),
 ]
 INTEGERS = {
     "*i64": "lengths query_lengths order nearest usable scans faces spans keys faults face_index",
-    "*i32": "ids query_ids target_ids large large_counts",
-    "i32": "capacity query_capacity target_capacity most_faces height width",
+    "*i32": "ids query_ids target_ids large_faces large_counts",
+    "i32": "capacity query_capacity target_capacity max_faces height width",
 }
 
 for capability, real, (kernel, constants, options) in product((80, 90), ("fp32", "fp64"), KERNELS):

@@ -56,7 +56,7 @@ def test_ragged_batches_ignore_their_padding(device, count):
     for points, lengths in ((x, x_lengths), (y, y_lengths)):
         points[torch.arange(257) >= lengths[:, None]] = torch.nan
     x.requires_grad_()
-    distance, index = (part.cpu() for part in nearest_neighbors(x.to(device), y.to(device), x_lengths, y_lengths))
+    distance, index = (t.cpu() for t in nearest_neighbors(x.to(device), y.to(device), x_lengths, y_lengths))
     for cloud, (n, m) in enumerate(zip(x_lengths, y_lengths, strict=True)):
         answered = n if m else 0
         if answered:

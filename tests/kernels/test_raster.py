@@ -39,7 +39,7 @@ def test_matches_ray_casting(device, count, spread, depth, near):
 def test_ragged_batch_with_its_own_cameras(device):
     meshes = [soup(30, 0.2), (torch.zeros(0, 3), torch.zeros(0, 3, dtype=torch.int64)), soup(5, 0.7)]
     intrinsics = torch.stack([INTRINSICS, INTRINSICS, INTRINSICS * torch.tensor([[0.6], [1.2], [1]])])
-    vertices = [own.to(device) for own, _ in meshes]
+    vertices = [points.to(device) for points, _ in meshes]
     hit = rasterize(vertices, [faces for _, faces in meshes], intrinsics, SIZE)
     for mesh in (0, 2):
         assert_matches_reference(hit, mesh, *meshes[mesh], intrinsics[mesh])

@@ -29,9 +29,9 @@ gradient = torch.autograd.grad([depth, barycentrics], vertices, given["pixel_wei
 results["raster"] = seen.pix_to_face[..., 0], depth, barycentrics, gradient
 
 cubes = cubify(given["grids"].float(), 0.5, align="topleft")
-results["cubify"] = [own[faces] for own, faces in zip(cubes.verts_list(), cubes.faces_list())]  # noqa: B905
+results["cubify"] = [vertices[faces] for vertices, faces in zip(cubes.verts_list(), cubes.faces_list())]  # noqa: B905
 
-meshes = Meshes(*(list(part) for part in zip(*given["meshes"])))  # noqa: B905
+meshes = Meshes([vertices for vertices, _ in given["meshes"]], [faces for _, faces in given["meshes"]])
 layer, features = GraphConv(5, 4), given["features"].clone().requires_grad_()
 layer.load_state_dict({k.replace("own", "w0").replace("neighbor", "w1"): v for k, v in given["layer"].items()})
 mixed = layer(features, meshes.edges_packed())

@@ -71,7 +71,7 @@ def test_an_experiment_runs_on_its_kernels(paper, kernel, masks, tiny, tmp_path,
     photos = ["unsup3d_synface", "preset=cpu", f"data.root={masks}", "data.crop=null", "data.batch_size=2"]
     name, *settings = photos if paper == "unsup3d" else ["meshrcnn_pix3d", *tiny, "model.detector.detections=1"]
     for backend in ("oneview", "pytorch3d"):
-        own = [f"kernels.backend={backend}", f"run.dir={tmp_path / backend}", "trainer.fast_dev_run=true"]
-        train(load_config(name, [*settings, *own, "wandb.mode=disabled"]))
+        overrides = [f"kernels.backend={backend}", f"run.dir={tmp_path / backend}", "trainer.fast_dev_run=true"]
+        train(load_config(name, [*settings, *overrides, "wandb.mode=disabled"]))
         losses.append(next(row["train/loss"] for row in read_history(tmp_path / backend) if "train/loss" in row))
     assert set(calls) == {"pytorch3d"} and losses[0] == pytest.approx(losses[1], rel=1e-3)
