@@ -20,23 +20,32 @@ def _figure(value: float) -> str:
 
 
 def table(rows: list[Row]) -> Table:
+    """Lay the rows out for the terminal."""
     cells = []
     for row in rows:
-        compared = [""] * 3 if row.speed_up is None else [_figure(row.peer_milliseconds), f"{_figure(row.speed_up)}x"]
-        if row.speed_up is not None:
-            compared.append(f"{row.target:,.4g}x" + ", missed" * (row.speed_up < row.target))
-        missing = "the peer is not installed" if row.peer and row.speed_up is None else ""
-        cells.append([row.work, _figure(row.milliseconds), row.peer, *compared, row.remark or missing])
+        remark = row.remark
+        if row.peer_milliseconds is None:
+            comparison = ["", "", ""]
+            if row.peer and not remark:
+                remark = "the peer is not installed"
+        else:
+            target = f"{row.target:,.4g}x"
+            if row.speed_up < row.target:
+                target += ", missed"
+            comparison = [_figure(row.peer_milliseconds), f"{_figure(row.speed_up)}x", target]
+        cells.append([row.work, _figure(row.milliseconds), row.peer, *comparison, remark])
     return Table(["work", "oneview, ms", "peer", "peer, ms", "speed-up", "target", ""], cells)
 
 
 def plot(rows: list[Row], path: Path) -> None:
+    """Save a plot of time against size for each curve that the rows name, if they name any."""
     from matplotlib.figure import Figure
 
     curves = defaultdict(list)
     for row in rows:
         if row.curve:
-            curves[row.curve[0]].append((row.curve[1], row.milliseconds, row.peer_milliseconds))
+            name, size = row.curve
+            curves[name].append((size, row.milliseconds, row.peer_milliseconds))
     if not curves:
         return
     figure = Figure((4.5 * len(curves), 3.2), layout="constrained")
@@ -49,26 +58,33 @@ def plot(rows: list[Row], path: Path) -> None:
     figure.savefig(path, dpi=100)
 
 
+def _machine() -> dict[str, object]:
+    import torch  # only now, so that this process is small while the commands are timed
+
+    cpu = f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}"
+    versions = {name: version(name) for name in ("torch", "numba", "scipy", "pykdtree")}
+    return {"cpu": cpu, "threads": torch.get_num_threads(), **versions}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)}; by default all")
     parser.add_argument("--out", type=Path, default=Path("runs/bench"), help="for results.json and times.png")
-    options, rows = parser.parse_args(), list[Row]()
+    options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
-    for part in (part for part in PARTS if part in (options.parts or PARTS)):
-        say(f"\nTiming {part}")
-        rows += (own := list(import_module(f"benchmarks.{part}").rows()))
-        print_table(table(own))
-    import torch
 
-    machine = {
-        "cpu": f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}",
-        "threads": torch.get_num_threads(),
-    }
-    machine |= {name: version(name) for name in ("torch", "numba", "scipy", "pykdtree")}
+    rows: list[Row] = []
+    for part in PARTS:
+        if options.parts and part not in options.parts:
+            continue
+        say(f"\nTiming {part}")
+        new_rows = list(import_module(f"benchmarks.{part}").rows())
+        print_table(table(new_rows))
+        rows += new_rows
+
     records = [row._asdict() | {"speed_up": row.speed_up} for row in rows]
-    write_json(options.out / "results.json", {"machine": machine, "rows": records}, indent=1)
+    write_json(options.out / "results.json", {"machine": _machine(), "rows": records}, indent=1)
     plot(rows, options.out / "times.png")
     say(f"\nWrote {options.out / 'results.json'}")
 

@@ -11,9 +11,11 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from benchmarks.timing import timed
 from benchmarks.workloads import chamfer_with_gradients, clouds, grids, large_triangles, rasterize_with_gradients
@@ -25,50 +27,69 @@ Row = tuple[str, str]
 
 
 def tests(device: str) -> Iterator[Row]:
+    """Run the Triton kernels' tests."""
     choice = "triton or backends" if device == "cuda" else "triton and hand_worked"
     arguments = ["-m", "pytest", "-q", "tests/kernels", "-k", f"({choice}) and not sm_80"]
     done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=SECONDS["tests"] - 20)
     if done.returncode:
         raise SystemExit(done.stdout + done.stderr)
-    yield "Triton kernels against their twins", done.stdout.splitlines()[-1]
+    yield "Triton kernels against their references", done.stdout.splitlines()[-1]
+
+
+def _pairs_for_each_point(x: Tensor, y: Tensor) -> float:
+    """Count the pairs of points that our search compares, for two clouds of one size."""
+    from oneview.kernels.neighbors.gpu import search
+    from oneview.kernels.neighbors.gpu_tree import FAN
+
+    batch, count, _ = x.shape
+    lengths = torch.full((batch,), count, device=x.device)
+    scans = lengths.new_zeros(1)
+    distance = x.new_empty(batch, count)
+    index = lengths.new_empty(batch, count)
+    search([x, y], [lengths, lengths], manhattan=False, results=[distance, index, distance, index], scans=scans)
+    return int(scans) * FAN.value**2 / (2 * batch * count)
 
 
 def kernels(device: str) -> Iterator[Row]:
+    """Time the rasterizer and the chamfer distance, forward and backward, the latter beside brute-force searches."""
     from benchmarks import gpu_peers
-    from oneview.kernels.neighbors.gpu import search
 
-    real = device == "cuda"
-    scenes = [grids(128 if real else 2, 64), large_triangles(100), grids(1, 709 if real else 9, 1024)]
-    for (*scene, side), target in zip(scenes, (" (target 0.5)", "", ""), strict=True):
-        ours = timed(rasterize_with_gradients, *(tensor.to(device) for tensor in scene), side).milliseconds
-        yield (
-            f"rasterize forward and backward, {len(scene[0])} x {len(scene[1]):,} triangles, {side} px",
-            f"{ours:.2f} ms{target}",
-        )
-    for batch, count, target in ((32, 5000, 0.5), (1, 1_000_000, 10)) if real else ((1, 200, 0.5),):
-        pair = [cloud.to(device) for cloud in clouds(batch, count)]
-        ours = timed(chamfer_with_gradients, *pair)
+    on_gpu = device == "cuda"
+    scenes = [
+        (grids(128 if on_gpu else 2, 64), " (target 0.5)"),
+        (large_triangles(100), ""),
+        (grids(1, 709 if on_gpu else 9, 1024), ""),
+    ]
+    for (vertices, faces, intrinsics, size), remark in scenes:
+        ours = timed(rasterize_with_gradients, vertices.to(device), faces.to(device), intrinsics.to(device), size)
+        work = f"rasterize forward and backward, {len(vertices)} x {len(faces):,} triangles, {size} px"
+        yield work, f"{ours.milliseconds:.2f} ms{remark}"
+
+    cases = [(32, 5000, 0.5), (1, 1_000_000, 10)] if on_gpu else [(1, 200, 0.5)]
+    for batch, count, target in cases:
+        x, y = (cloud.to(device) for cloud in clouds(batch, count))
+        ours = timed(chamfer_with_gradients, x, y)
         yield f"chamfer forward and backward, {batch} x {count:,}", f"{ours.milliseconds:.2f} ms (target {target})"
-        lengths, scans = torch.full((2, batch), count, device=device), torch.zeros(1, dtype=torch.long, device=device)
-        search(pair, lengths, False, [pair[0].new_empty(batch, count), lengths.new_empty(batch, count)] * 2, scans)
-        yield "  pairs compared", f"{int(scans) * 32 * 32 / (2 * batch * count):,.0f} for each point"
-        for name, peer in gpu_peers.SEARCHES.items():
-            theirs = timed(gpu_peers.chamfer_with_gradients, peer, *pair)
-            ratio, agreement = theirs.milliseconds / ours.milliseconds, theirs.result / ours.result
-            yield f"  beside {name}", f"{ratio:,.1f}x (target 2); their loss is {agreement:.4f} of ours"
+        yield "  pairs compared", f"{_pairs_for_each_point(x, y):,.0f} for each point"
+        for name, search in gpu_peers.SEARCHES.items():
+            theirs = timed(chamfer_with_gradients, x, y, partial(gpu_peers.chamfer, search))
+            speed_up = theirs.milliseconds / ours.milliseconds
+            agreement = theirs.result / ours.result
+            yield f"  beside {name}", f"{speed_up:,.1f}x (target 2); their loss is {agreement:.4f} of ours"
 
 
 def steps(device: str) -> Iterator[Row]:
-    """At the papers' sizes. Unsup3D's target is 6,000 images a second."""
+    """Time training steps at the papers' sizes. Unsup3D's target is 6,000 images a second."""
     from benchmarks.steps import dynamics, pix3d, shapenet, unsup3d
 
-    for work, small in ((unsup3d, [2]), (dynamics, [2]), (shapenet, [2]), (pix3d, [1, 128])):
-        for row in work(device, *small * (device == "cpu")):
+    for benchmark, rehearsal_sizes in ((unsup3d, [2]), (dynamics, [2]), (shapenet, [2]), (pix3d, [1, 128])):
+        sizes = rehearsal_sizes if device == "cpu" else []
+        for row in benchmark(device, *sizes):
             yield row.work, f"{row.milliseconds:,.1f} ms, {row.speed_up:.2f}x ({row.peer}); {row.remark}"
 
 
 def runs(device: str) -> Iterator[Row]:
-    """Two steps of each model through Lightning, from random weights, and what the second waits for."""
+    """Take two steps of each model through Lightning, from random weights, and count what the second waits for."""
     from benchmarks.syncs import count_syncs
 
     furniture = ["data.generate={train_shapes: 7, val_shapes: 0, test_shapes: 1, views: 1}"]
@@ -83,22 +104,30 @@ def runs(device: str) -> Iterator[Row]:
         "meshrcnn_shapenet": [*furniture, "model.encoder.weights=random", "model.mesh.start_after=0"],
         "meshrcnn_pix3d": [*furniture, "data.split=generated", detector, "model.optimizer.lr=0.001"],
     }
-    for name, own in experiments.items():
+    for name, overrides in experiments.items():
         with tempfile.TemporaryDirectory() as folder:
             shared = [f"data.root={folder}/data", f"run.dir={folder}/run", f"trainer.accelerator={device}"]
-            shared += ["data.batch_size=2", "wandb.mode=disabled", *["preset=cpu"] * (device == "cpu")]
-            counts = count_syncs(name, [*shared, *own])
+            shared += ["data.batch_size=2", "wandb.mode=disabled"]
+            if device == "cpu":
+                shared.append("preset=cpu")
+            counts = count_syncs(name, [*shared, *overrides])
         yield f"waits in a step of {name}", ", ".join(f"{count} {call}" for call, count in counts.items()) or "none"
 
 
+PARTS = {"tests": tests, "kernels": kernels, "steps": steps, "runs": runs}
+
+
 def run_part(part: str, device: str) -> Iterator[Row]:
+    """Run one part in a new process. Yield the rows that it wrote, and then one more if it failed."""
+    failure = None
     with tempfile.NamedTemporaryFile("r") as rows:
         arguments = [sys.executable, "-m", __spec__.name, "--device", device, "--part", part, "--rows", rows.name]
-        environment = os.environ | {"TRITON_INTERPRET": str(int(device == "cpu"))}
+        environment = os.environ | {"TRITON_INTERPRET": "1" if device == "cpu" else "0"}
         try:
             done = subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=SECONDS[part])
-            failure = "see the output above" if done.returncode else None
-            print(done.stderr if failure else "", end="", file=sys.stderr)
+            if done.returncode:
+                print(done.stderr, end="", file=sys.stderr)
+                failure = "see the output above"
         except subprocess.TimeoutExpired:
             failure = f"not done after {SECONDS[part]} s"
         yield from map(json.loads, rows)
@@ -109,17 +138,17 @@ def run_part(part: str, device: str) -> Iterator[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--part", choices=SECONDS, help=argparse.SUPPRESS)
+    parser.add_argument("--part", choices=PARTS, help=argparse.SUPPRESS)
     parser.add_argument("--rows", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.device == "cuda" and not torch.cuda.is_available():
         raise SystemExit("PyTorch sees no CUDA device. `make test` checks the Triton kernels without one.")
     if options.part:
         with options.rows.open("w", buffering=1) as file:
-            for row in {"tests": tests, "kernels": kernels, "steps": steps, "runs": runs}[options.part](options.device):
+            for row in PARTS[options.part](options.device):
                 print(json.dumps(row), file=file)
         return
-    rows = [row for part in SECONDS for row in run_part(part, options.device)]
+    rows = [row for part in PARTS for row in run_part(part, options.device)]
     name = torch.cuda.get_device_name() if options.device == "cuda" else "a rehearsal on the CPU"
     print_table(Table([f"{name}, torch {torch.__version__}", "result"], rows))
     sys.exit(any(result.startswith("FAILED") for _, result in rows))

@@ -7,49 +7,68 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-_MOST_PAIRS = 1 << 30  # held at once
+Search = Callable[[Tensor, Tensor], Tensor]
+
+_MAX_PAIRS = 1 << 30  # held at once
+_BLOCK = tl.constexpr(128)
 
 
-def _in_pieces(search: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Tensor, Tensor], Tensor]:
-    return lambda x, y: torch.cat([search(piece, y) for piece in x.split(_MOST_PAIRS // y[..., 0].numel(), 1)], 1)
+def _in_chunks(search: Search) -> Search:
+    def chunked_search(x: Tensor, y: Tensor) -> Tensor:
+        batch, targets, _ = y.shape
+        chunks = x.split(_MAX_PAIRS // (batch * targets), dim=1)
+        return torch.cat([search(chunk, y) for chunk in chunks], dim=1)
+
+    return chunked_search
+
+
+def _cdist(x: Tensor, y: Tensor) -> Tensor:
+    return torch.cdist(x, y).argmin(2)
 
 
 def _every_pair(x: Tensor, y: Tensor) -> Tensor:
-    return sum((x[:, :, None, axis] - y[:, None, :, axis]).square() for axis in range(3)).argmin(2)
+    dx, dy, dz = (x[:, :, None, axis] - y[:, None, :, axis] for axis in range(3))  # (B, N, M) each
+    return (dx.square() + dy.square() + dz.square()).argmin(2)
 
 
 @triton.jit
 def _thread_kernel(x: tl.tensor, y: tl.tensor, nearest: tl.tensor, n: int, m: int) -> None:
-    rows, cloud = tl.program_id(0) * 128 + tl.arange(0, 128), tl.program_id(1)
-    at, target = x + (cloud * n + tl.minimum(rows, n - 1)) * 3, y + cloud * m * 3
-    px, py, pz = tl.load(at), tl.load(at + 1), tl.load(at + 2)
-    best, index = tl.full((128,), float("inf"), tl.float32), tl.zeros((128,), tl.int32)
-    for other in tl.range(m, loop_unroll_factor=8):
-        own = target + other * 3
-        dx, dy, dz = px - tl.load(own), py - tl.load(own + 1), pz - tl.load(own + 2)
+    rows = tl.program_id(0) * _BLOCK + tl.arange(0, _BLOCK)
+    cloud = tl.program_id(1)
+    query_ptr = x + (cloud * n + tl.minimum(rows, n - 1)) * 3
+    targets = y + cloud * m * 3
+    px, py, pz = tl.load(query_ptr), tl.load(query_ptr + 1), tl.load(query_ptr + 2)
+    best = tl.full((_BLOCK,), float("inf"), tl.float32)
+    index = tl.zeros((_BLOCK,), tl.int32)
+    for target in tl.range(m, loop_unroll_factor=8):
+        target_ptr = targets + target * 3
+        dx, dy, dz = px - tl.load(target_ptr), py - tl.load(target_ptr + 1), pz - tl.load(target_ptr + 2)
         distance = dx * dx + dy * dy + dz * dz
-        best, index = tl.minimum(distance, best), tl.where(distance < best, other, index)
+        index = tl.where(distance < best, target, index)
+        best = tl.minimum(distance, best)
     tl.store(nearest + cloud * n + rows, index, rows < n)
 
 
 def _thread_a_point(x: Tensor, y: Tensor) -> Tensor:
-    nearest = x.new_empty(x.shape[:2], dtype=torch.int64)
-    _thread_kernel[(triton.cdiv(x.shape[1], 128), len(x))](x, y, nearest, x.shape[1], y.shape[1])
+    batch, n, _ = x.shape
+    nearest = x.new_empty(batch, n, dtype=torch.int64)
+    _thread_kernel[(triton.cdiv(n, _BLOCK.value), batch)](x, y, nearest, n, y.shape[1])
     return nearest
 
 
 SEARCHES = {
-    "torch.cdist": _in_pieces(lambda x, y: torch.cdist(x, y).argmin(2)),
-    "compiled brute force": _in_pieces(torch.compile(_every_pair, dynamic=False)),
+    "torch.cdist": _in_chunks(_cdist),
+    "compiled brute force": _in_chunks(torch.compile(_every_pair, dynamic=False)),
     "a thread a point, in Triton": _thread_a_point,
 }
 
 
-def chamfer_with_gradients(search: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor) -> Tensor:
-    inputs = x.detach().requires_grad_(), y.detach().requires_grad_()
-    loss = sum(
-        (own - other.take_along_dim(search(own.detach(), other.detach())[..., None], 1)).square().sum(2).mean()
-        for own, other in (inputs, inputs[::-1])
-    )
-    torch.autograd.grad(loss, inputs)
-    return loss.detach()
+def chamfer(search: Search, x: Tensor, y: Tensor) -> Tensor:
+    """Return the mean squared chamfer distance, with the neighbours that `search` finds."""
+
+    def one_way(queries: Tensor, targets: Tensor) -> Tensor:
+        index = search(queries.detach(), targets.detach())
+        neighbors = targets.take_along_dim(index[..., None], 1)
+        return (queries - neighbors).square().sum(2).mean()
+
+    return one_way(x, y) + one_way(y, x)

@@ -27,33 +27,44 @@ def _align(maps: list[Tensor], weight: Tensor, meshes: Meshes) -> Tensor:
     return features[0].detach().norm()
 
 
-def _plain(meshes: list[Mesh]) -> list[tuple]:
+def _score(predicted: list[Mesh], true: list[Mesh]) -> Tensor:
+    """Return the product of the mean chamfer distance, normal consistency and F1 at 0.3."""
+    scores = compare_shapes(predicted, true, seed=0).mean(0)
+    return scores[[0, 1, 3]].prod()
+
+
+def _as_tuples(meshes: list[Mesh]) -> list[tuple]:
+    """Drop our class, which PyTorch3D's environment could not unpickle."""
     return [tuple(mesh) for mesh in meshes]
 
 
 def rows() -> Iterator[Row]:
+    """Time cubify, graph convolution, vertex alignment and scoring, at the sizes of Mesh R-CNN on ShapeNet."""
     torch.manual_seed(0)
     grids = balls(32, 48)
     ours = timed(lambda: len(cubify(grids).topology.faces))
-    yield beside("Cubify, 32 x 48³", ours, "PyTorch3D", pytorch3d("cubify", grids), 10)
+    yield beside("Cubify, 32 x 48³", ours, "PyTorch3D", pytorch3d("cubify", grids), target=10)
 
-    meshes, layer = cubify(grids), GraphConv(131, 128)
+    meshes = cubify(grids)
+    layer = GraphConv(131, 128)
     features = torch.randn(len(meshes.vertices), 131, requires_grad=True)
-    theirs = pytorch3d("graph_conv", layer.state_dict(), features, _plain(meshes.unpack()))
+    theirs = pytorch3d("graph_conv", layer.state_dict(), features, _as_tuples(meshes.unpack()))
     ours = timed(_graph_conv, layer, features, meshes)
-    yield beside("Graph convolution forward and backward, 32 meshes", ours, "PyTorch3D", theirs, 3)
+    yield beside("Graph convolution forward and backward, 32 meshes", ours, "PyTorch3D", theirs, target=3)
 
-    meshes, weight = cubify(grids[:8]), torch.randn(128, 3840, requires_grad=True)
-    maps = [torch.randn(8, 256 << level, side, side, requires_grad=True) for level, side in enumerate((35, 18, 9, 5))]
-    theirs = pytorch3d("align", maps, weight, _plain(meshes.unpack()))
-    maps = [
-        level.detach().to(memory_format=torch.channels_last).requires_grad_() for level in maps
-    ]  # as our models' are
+    meshes = cubify(grids[:8])
+    weight = torch.randn(128, 3840, requires_grad=True)
+    resnet_shapes = (256, 35, 35), (512, 18, 18), (1024, 9, 9), (2048, 5, 5)
+    maps = [torch.randn(8, *shape, requires_grad=True) for shape in resnet_shapes]
+    theirs = pytorch3d("align", maps, weight, _as_tuples(meshes.unpack()))
+    # Our models keep their channels last.
+    maps = [level.detach().to(memory_format=torch.channels_last).requires_grad_() for level in maps]
     ours = timed(_align, maps, weight, meshes)
-    yield beside("Vertex alignment and its linear layer, forward and backward, 8 meshes", ours, "PyTorch3D", theirs, 20)
+    work = "Vertex alignment and its linear layer, forward and backward, 8 meshes"
+    yield beside(work, ours, "PyTorch3D", theirs, target=20)
 
     true = meshes.unpack()
     predicted = [Mesh(vertices * torch.tensor([1.1, 1, 0.9]), faces) for vertices, faces in true]
-    ours = timed(lambda: compare_shapes(predicted, true, seed=0).mean(0)[[0, 1, 3]].prod())
-    theirs = pytorch3d("scoring", _plain(predicted), _plain(true))
-    yield beside("Scoring 8 mesh pairs at 10,000 points", ours, "PyTorch3D", theirs, 100, tolerance=0.03)
+    ours = timed(_score, predicted, true)
+    theirs = pytorch3d("scoring", _as_tuples(predicted), _as_tuples(true))
+    yield beside("Scoring 8 mesh pairs at 10,000 points", ours, "PyTorch3D", theirs, target=100, tolerance=0.03)

@@ -12,22 +12,26 @@ from torch import Tensor
 from benchmarks.peers import pytorch3d
 from benchmarks.rows import Row, beside, beside_fastest
 from benchmarks.timing import timed
-from benchmarks.workloads import chamfer_with_gradients, clouds
-from oneview.kernels import chamfer_distance
+from benchmarks.workloads import chamfer_with_gradients, clouds, our_chamfer
 
 _POOL = ThreadPoolExecutor(torch.get_num_threads())
 
 
 def _pykdtree(queries: np.ndarray, targets: np.ndarray) -> float:
-    return KDTree(targets).query(queries, sqr_dists=True)[0].mean()
+    squared_distances, _ = KDTree(targets).query(queries, sqr_dists=True)
+    return squared_distances.mean()
 
 
 def _scipy(queries: np.ndarray, targets: np.ndarray) -> float:
-    return np.square(cKDTree(targets, balanced_tree=False, compact_nodes=False).query(queries, workers=-1)[0]).mean()
+    tree = cKDTree(targets, balanced_tree=False, compact_nodes=False)
+    distances, _ = tree.query(queries, workers=-1)
+    return np.square(distances).mean()
 
 
-def _chamfer(search: Callable, spread: Callable, x: np.ndarray, y: np.ndarray) -> float:
-    return sum(spread(search, [*x, *y], [*y, *x])) / len(x)
+def _chamfer(search: Callable, map_function: Callable, x: np.ndarray, y: np.ndarray) -> float:
+    queries = [*x, *y]
+    targets = [*y, *x]
+    return sum(map_function(search, queries, targets)) / len(x)
 
 
 def _compare(work: str, x: Tensor, y: Tensor, target: float) -> Row:
@@ -37,11 +41,12 @@ def _compare(work: str, x: Tensor, y: Tensor, target: float) -> Row:
         "pykdtree, in a thread pool": timed(_chamfer, _pykdtree, _POOL.map, *arrays, seconds=0.3),
         "SciPy": timed(_chamfer, _scipy, _POOL.map, *arrays, seconds=0.3),
     }
-    return beside_fastest(f"Chamfer, {work}", timed(lambda: chamfer_distance(x, y)[0]), peers, target)
+    return beside_fastest(f"Chamfer, {work}", timed(our_chamfer, x, y), peers, target)
 
 
-def _awkward() -> dict[str, tuple[Tensor, Tensor]]:
-    (x, y), flat = clouds(1, 20_000), torch.tensor([1, 1, 0])
+def _awkward_clouds() -> dict[str, tuple[Tensor, Tensor]]:
+    x, y = clouds(1, 20_000)
+    flat = torch.tensor([1, 1, 0])
     centres = torch.rand(20, 3, generator=torch.Generator().manual_seed(0)).repeat(1000, 1)
     return {
         "far apart": (x, y + 100),
@@ -56,13 +61,16 @@ def _awkward() -> dict[str, tuple[Tensor, Tensor]]:
 
 
 def rows() -> Iterator[Row]:
+    """Time ordinary clouds, awkward ones, and the gradient."""
     for count in (10_000, 100_000, 1_000_000):
-        yield _compare(f"1 x {count:,} in a cube", *clouds(1, count), 5)._replace(curve=("Chamfer, points", count))
-        yield _compare(f"1 x {count:,} on surfaces", *clouds(1, count, on_surface=True), 5)
-    yield _compare("32 x 5,000 in a cube", *clouds(32, 5000), 5)
-    yield _compare("32 x 5,000 on surfaces", *clouds(32, 5000, on_surface=True), 5)
-    for name, (x, y) in _awkward().items():
-        yield _compare(name, x, y, 1)
+        row = _compare(f"1 x {count:,} in a cube", *clouds(1, count), target=5)
+        yield row._replace(curve=("Chamfer, points", count))
+        yield _compare(f"1 x {count:,} on surfaces", *clouds(1, count, on_surface=True), target=5)
+    yield _compare("32 x 5,000 in a cube", *clouds(32, 5000), target=5)
+    yield _compare("32 x 5,000 on surfaces", *clouds(32, 5000, on_surface=True), target=5)
+    for name, (x, y) in _awkward_clouds().items():
+        yield _compare(name, x, y, target=1)
     pair = clouds(32, 5000)
-    ours, theirs = timed(chamfer_with_gradients, *pair), pytorch3d("chamfer", *pair)
-    yield beside("Chamfer forward and backward, 32 x 5,000", ours, "PyTorch3D", theirs, 250)
+    ours = timed(chamfer_with_gradients, *pair)
+    theirs = pytorch3d("chamfer", *pair)
+    yield beside("Chamfer forward and backward, 32 x 5,000", ours, "PyTorch3D", theirs, target=250)

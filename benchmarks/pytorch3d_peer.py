@@ -1,4 +1,7 @@
-"""PyTorch3D's side of the comparisons, run in its own environment. Prints its time and result as JSON."""
+"""PyTorch3D's half of the comparisons. It runs in PyTorch3D's environment, and prints a time and a result as JSON.
+
+Each function mirrors one of ours in the other benchmarks, and returns the same summary of its answer.
+"""
 
 import json
 import sys
@@ -20,13 +23,15 @@ def chamfer(x: torch.Tensor, y: torch.Tensor) -> float:
     return loss.item()
 
 
-def rasterize(vertices: torch.Tensor, faces: torch.Tensor, intrinsics: torch.Tensor, side: int) -> float:
-    vertices, intrinsics = vertices.detach().requires_grad_(), intrinsics.clone()
+def rasterize(vertices: torch.Tensor, faces: torch.Tensor, intrinsics: torch.Tensor, size: int) -> float:
+    vertices = vertices.detach().requires_grad_()
+    intrinsics = intrinsics.clone()
     intrinsics[:2, 2] += 0.5  # its pixel centres lie at half-integers
     pose = torch.eye(3)[None], torch.zeros(1, 3)
-    cameras = cameras_from_opencv_projection(*pose, intrinsics[None], torch.tensor([[side, side]]))
-    rasterizer = MeshRasterizer(cameras, RasterizationSettings(image_size=side, perspective_correct=True))
-    mean_depth = rasterizer(Meshes(vertices, faces.expand(len(vertices), -1, -1))).zbuf.clamp(min=0).mean()
+    cameras = cameras_from_opencv_projection(*pose, intrinsics[None], torch.tensor([[size, size]]))
+    rasterizer = MeshRasterizer(cameras, RasterizationSettings(image_size=size, perspective_correct=True))
+    fragments = rasterizer(Meshes(vertices, faces.expand(len(vertices), -1, -1)))
+    mean_depth = fragments.zbuf.clamp(min=0).mean()
     torch.autograd.grad(mean_depth, vertices)
     return mean_depth.item()
 
@@ -49,31 +54,42 @@ def align(maps: list, weight: torch.Tensor, meshes: Meshes) -> float:
 
 
 def scoring(predicted: Meshes, true: Meshes) -> float:
-    """The product of the mean chamfer, normal and F1 at 0.3."""
-    scales = 10 / true.get_bounding_boxes().diff(dim=2).amax(1, keepdim=True)
+    """Return the product of the mean chamfer distance, normal consistency and F1 at 0.3."""
+    longest_edge = true.get_bounding_boxes().diff(dim=2).amax(1, keepdim=True)
+    scales = 10 / longest_edge
     samples = [ops.sample_points_from_meshes(meshes, 10_000, return_normals=True) for meshes in (predicted, true)]
-    distances, normal = [], 0
-    for (points, normals), (others, other_normals) in (samples, samples[::-1]):
-        found = ops.knn_points(scales * points, scales * others)
+    distances = []
+    normal_consistency = 0
+    for (points, normals), (targets, target_normals) in (samples, samples[::-1]):
+        found = ops.knn_points(scales * points, scales * targets)
         distances.append(found.dists[..., 0])
-        normal += (normals * ops.knn_gather(other_normals, found.idx)[:, :, 0]).sum(2).abs().mean() / 2
-    precision, recall = (100 * (side < 0.3**2).float().mean(1) for side in distances)
-    return (sum(side.mean() for side in distances) * normal * (2 / (1 / precision + 1 / recall)).mean()).item()
+        neighbor_normals = ops.knn_gather(target_normals, found.idx)[:, :, 0]
+        normal_consistency += (normals * neighbor_normals).sum(2).abs().mean() / 2
+    mean_chamfer = distances[0].mean() + distances[1].mean()
+    precision, recall = (100 * (squared < 0.3**2).float().mean(1) for squared in distances)
+    f1 = 2 / (1 / precision + 1 / recall)
+    return (mean_chamfer * normal_consistency * f1.mean()).item()
 
 
-def _rebuilt(argument: object) -> object:
-    """Meshes and layers arrive as plain tensors."""
+def _rebuild(argument: object) -> object:
+    """Rebuild a graph convolution from its state, and meshes from their pairs of vertices and faces."""
     if isinstance(argument, dict):
-        layer = ops.GraphConv(*argument["own.weight"].shape[::-1])
-        layer.load_state_dict({key.replace("own", "w0").replace("neighbor", "w1"): v for key, v in argument.items()})
+        state = {key.replace("own", "w0").replace("neighbor", "w1"): value for key, value in argument.items()}
+        outputs, inputs = state["w0.weight"].shape
+        layer = ops.GraphConv(inputs, outputs)
+        layer.load_state_dict(state)
         return layer
     if isinstance(argument, list) and isinstance(argument[0], tuple):
-        return Meshes([mesh[0] for mesh in argument], [mesh[1] for mesh in argument])
+        return Meshes([vertices for vertices, _ in argument], [faces for _, faces in argument])
     return argument
 
 
-if __name__ == "__main__":
+def main() -> None:
     name, threads, arguments = torch.load(sys.argv[1])
     torch.set_num_threads(threads)
-    work = {function.__name__: function for function in (chamfer, rasterize, cubify, graph_conv, align, scoring)}[name]
-    print(json.dumps(timed(work, *map(_rebuilt, arguments), once_if_over=5)))
+    jobs = {function.__name__: function for function in (chamfer, rasterize, cubify, graph_conv, align, scoring)}
+    print(json.dumps(timed(jobs[name], *map(_rebuild, arguments), once_if_over=5)))
+
+
+if __name__ == "__main__":
+    main()

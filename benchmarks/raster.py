@@ -2,34 +2,44 @@
 
 from collections.abc import Iterator
 
-from torch import Tensor
-
 from benchmarks.peers import embree, llvmpipe, pytorch3d
 from benchmarks.rows import Row, beside, beside_fastest
 from benchmarks.timing import Timing, timed
-from benchmarks.workloads import grids, large_triangles, rasterize_with_gradients
+from benchmarks.workloads import Scene, grids, large_triangles, rasterize_with_gradients
 from oneview.kernels import rasterize
 
 
-def _ours(vertices: Tensor, faces: Tensor, intrinsics: Tensor, side: int) -> Timing:
-    def draw() -> None:
-        rasterize(vertices, faces, intrinsics, (side, side))
+def _ours(scene: Scene) -> Timing:
+    """Time the drawing alone. The mean depth, by which the peers are checked, is taken afterwards."""
+    arguments = scene.vertices, scene.faces, scene.intrinsics, (scene.image_size, scene.image_size)
 
-    return timed(draw)._replace(result=float(rasterize(vertices, faces, intrinsics, (side, side)).depth.mean()))
+    def draw() -> None:
+        rasterize(*arguments)
+
+    return Timing(timed(draw).milliseconds, float(rasterize(*arguments).depth.mean()))
+
+
+def _beside_both(name: str, scene: Scene) -> Row:
+    peers = {"llvmpipe": llvmpipe(*scene), "Embree": embree(*scene)}
+    return beside_fastest(f"Rasterize {name}, 1,024 px", _ours(scene), peers, target=2)
 
 
 def rows() -> Iterator[Row]:
-    for batch, side in ((128, 64), (32, 128), (8, 256)):
-        scene = grids(batch, side)
-        work, ours = f"Rasterize {batch} grids of {len(scene[1]):,} triangles, {side} px", _ours(*scene)
-        yield beside(work, ours, "llvmpipe", llvmpipe(*scene), 10)
-        yield beside(work, ours, "Embree", embree(*scene), 30)
-    scenes = {"100 large triangles": large_triangles(100)}
-    scenes |= {f"a grid of {2 * (side - 1) ** 2:,} triangles": grids(1, side, 1024) for side in (8, 72, 225, 709)}
-    for name, scene in scenes.items():
-        peers = {"llvmpipe": llvmpipe(*scene), "Embree": embree(*scene)}
-        row = beside_fastest(f"Rasterize {name}, 1,024 px", _ours(*scene), peers, 2)
-        yield row._replace(curve=("Rasterize at 1,024 px, triangles", len(scene[1]))) if "grid" in name else row
+    """Time batches of small images, single large images, and the gradient."""
+    for batch, size in ((128, 64), (32, 128), (8, 256)):
+        scene = grids(batch, size)
+        work = f"Rasterize {batch} grids of {len(scene.faces):,} triangles, {size} px"
+        ours = _ours(scene)
+        yield beside(work, ours, "llvmpipe", llvmpipe(*scene), target=10)
+        yield beside(work, ours, "Embree", embree(*scene), target=30)
+
+    yield _beside_both("100 large triangles", large_triangles(100))
+    for grid_size in (8, 72, 225, 709):
+        scene = grids(1, grid_size, 1024)
+        row = _beside_both(f"a grid of {len(scene.faces):,} triangles", scene)
+        yield row._replace(curve=("Rasterize at 1,024 px, triangles", len(scene.faces)))
+
     scene = grids(128, 64)
-    ours, theirs = timed(rasterize_with_gradients, *scene), pytorch3d("rasterize", *scene)
-    yield beside("Rasterize forward and backward, 128 grids, 64 px", ours, "PyTorch3D", theirs, 1000)
+    ours = timed(rasterize_with_gradients, *scene)
+    theirs = pytorch3d("rasterize", *scene)
+    yield beside("Rasterize forward and backward, 128 grids, 64 px", ours, "PyTorch3D", theirs, target=1000)

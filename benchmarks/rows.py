@@ -10,6 +10,8 @@ if TYPE_CHECKING:  # it brings in PyTorch
 
 
 class Row(NamedTuple):
+    """Our time for one job, and a peer's."""
+
     work: str
     milliseconds: float
     peer: str = ""
@@ -20,15 +22,22 @@ class Row(NamedTuple):
 
     @property
     def speed_up(self) -> float | None:
-        return self.peer_milliseconds and self.peer_milliseconds / self.milliseconds
+        """How many times faster than the peer we are, or None without a peer."""
+        if self.peer_milliseconds is None:
+            return None
+        return self.peer_milliseconds / self.milliseconds
 
 
 def beside(work: str, ours: Timing, peer: str, theirs: Timing | None, target: float, tolerance: float = 1e-3) -> Row:
-    if theirs and not math.isclose(ours.result, theirs.result, rel_tol=tolerance, abs_tol=1e-12):
+    """Put our timing beside a peer's, and stop if their answers differ by more than the relative `tolerance`."""
+    if theirs is None:
+        return Row(work, ours.milliseconds, peer, None, target)
+    if not math.isclose(ours.result, theirs.result, rel_tol=tolerance, abs_tol=1e-12):
         raise SystemExit(f"{work}: we got {ours.result} but {peer} got {theirs.result}")
-    return Row(work, ours.milliseconds, peer, theirs and theirs.milliseconds, target)
+    return Row(work, ours.milliseconds, peer, theirs.milliseconds, target)
 
 
 def beside_fastest(work: str, ours: Timing, peers: dict[str, Timing | None], target: float) -> Row:
+    """Check our answer against every peer's, and put our timing beside the fastest."""
     rows = [beside(work, ours, name, theirs, target) for name, theirs in peers.items()]
     return min(rows, key=lambda row: row.peer_milliseconds or math.inf)
