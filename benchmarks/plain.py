@@ -24,16 +24,19 @@ class PlainUnsup3D(nn.Module):
     def __init__(self, model: nn.Module, like_authors: bool) -> None:
         """Their code runs VGG on to relu4_3, and encodes the input again beside each reconstruction."""
         super().__init__()
-        self.model, self.like_authors = plain_copy(model), like_authors
+        self.model = plain_copy(model)
+        self.like_authors = like_authors
         self.vgg = torchvision.models.vgg16().features[:23].requires_grad_(False)
 
     def losses(self, image: Tensor) -> dict[str, Tensor]:
-        albedo, (pixel_sigma, feature_sigma) = self.model.albedo(image).tanh(), self.model.confidence(image)
+        albedo = self.model.albedo(image).tanh()
+        pixel_sigma, feature_sigma = self.model.confidence(image)
         total = sum(network(image).mean() for network in (self.model.depth, self.model.view, self.model.light))
         target = None if self.like_authors else self.vgg[:16](image)
         for channel, guess in enumerate((albedo, albedo.flip(3))):
             if self.like_authors:
-                self.vgg[16:](both := self.vgg[:16](torch.cat([guess, image])))
+                both = self.vgg[:16](torch.cat([guess, image]))
+                self.vgg[16:](both)
                 features, target = both.chunk(2)
             else:
                 features = self.vgg[:16](guess)
@@ -48,13 +51,15 @@ class PlainDynamics(nn.Module):
         self.network = plain_copy(network)
 
     def losses(self, first: Tensor, second: Tensor) -> dict[str, Tensor]:
-        network, moved = self.network, []
+        network = self.network
+        moved = []
         mean, log_variance = network.motion_encoder(torch.cat([first, second], 1)).chunk(2, 1)
         code = mean + (log_variance / 2).exp() * torch.randn_like(mean)
         kernels = network.kernel_decoder(code.view(-1, 128, 5, 5)).chunk(4, 1)
-        for encoder, own, side in zip(network.image_encoders, kernels, (256, 128, 64, 32), strict=True):
+        for encoder, scale_kernels, side in zip(network.image_encoders, kernels, (256, 128, 64, 32), strict=True):
             maps = encoder(F.interpolate(first, side, mode="bilinear"))
-            shifted = F.conv2d(maps.flatten(0, 1)[None], own.reshape(-1, 1, 5, 5), padding=2, groups=32 * len(maps))
+            filters = scale_kernels.reshape(-1, 1, 5, 5)
+            shifted = F.conv2d(maps.flatten(0, 1)[None], filters, padding=2, groups=32 * len(maps))
             moved.append(F.interpolate(shifted.view_as(maps), 64))
         error = (network.motion_decoder(network.widen(torch.cat(moved, 1))) - (second - first)).square().mean()
         return {"error": error, "kl": (mean.square() + log_variance.exp() - log_variance).mean()}

@@ -15,10 +15,12 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
+import numpy as np
 from PIL import Image
 
 from oneview.config import load_config
 from oneview.datamodules.furniture.generate import FurnitureConfig, generate_furniture
+from oneview.datamodules.pix3d.screening import Findings
 from oneview.papers import PAPERS
 from oneview.terminal import Table, print_table
 
@@ -40,19 +42,25 @@ def write_pix3d(root: Path, count: int) -> None:
     (root / "pix3d.json").write_text(json.dumps([entry | {"img": f"img/{n}.jpg"} for n in range(count)]))
 
 
-def blank_photos(folder: Path, items: list, size: int, _: str) -> tuple:
+def blank_photos(photos: list, crop: object, size: int, description: str, folder: Path) -> dict:
     with (folder / "image").open("wb") as file:
-        file.truncate(len(items) * size * size * 3)  # sparse, in place of 25 GB
-    return len(items), {"image": [size, size, 3]}, []
+        file.truncate(len(photos) * size * size * 3)  # sparse, in place of 25 GB
+    np.save(folder / "inventory.npy", np.zeros((2, len(photos)), np.uint64))
+    return {"length": len(photos), "shapes": {"image": [size, size, 3]}, "source_sizes": [[178, 218]], "skipped": []}
+
+
+def sound_records(records: list, meshes: list, folder: Path) -> list[Findings]:
+    return [Findings([], (number, number), [], [(1, 1)]) for number in range(len(records))]
 
 
 def start(name: str, root: str) -> None:
-    """Prints the seconds to the first batch, and the MB that it added. Filling a cold cache is stubbed out."""
+    """Print the seconds to the first batch, and the MB that it added. Filling a cold cache is stubbed out."""
     config = load_config(name, [f"data.root={root}", "data.workers=0", "preset=cpu", *SETTINGS[name]])
-    before, started = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    started = time.perf_counter()
     with (
         patch("oneview.datamodules.photos.cache._fill", blank_photos),
-        patch("oneview.datamodules.pix3d.screening.parallel_map", lambda _, items, __: [[]] * len(items)),
+        patch("oneview.datamodules.pix3d.screening._screen_all", sound_records),
     ):
         next(iter(PAPERS[config.paper].datamodule(config.data, 0).train_dataloader()))
     added = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
@@ -68,7 +76,8 @@ def main() -> None:
     for name, write in zip(COUNTS, (write_celeba, write_pix3d), strict=True):
         for count in (COUNTS[name], 10 * COUNTS[name]):
             with tempfile.TemporaryDirectory() as folder:
-                write(root := Path(folder, "data"), count)
+                root = Path(folder, "data")
+                write(root, count)
                 command = [sys.executable, "-m", __spec__.name, "--start", name, root]
                 printed = subprocess.check_output(command, env=os.environ | {"ONEVIEW_CACHE": folder}, text=True)
                 rows.append([name, f"{count:,}", *printed.split()[-2:]])

@@ -25,7 +25,8 @@ class _Operators(TorchDispatchMode):
         self.counts = counts
 
     def __torch_dispatch__(self, op: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
-        name, kwargs = op.overloadpacket.__name__, kwargs or {}
+        name = op.overloadpacket.__name__
+        kwargs = kwargs or {}
         masked = (
             name.startswith("index")
             and isinstance(args[1], list)
@@ -44,7 +45,8 @@ class _Copies(TorchFunctionMode):
         self.counts = counts
 
     def __torch_function__(self, function: Any, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
-        name, kwargs = function.__name__, kwargs or {}
+        name = function.__name__
+        kwargs = kwargs or {}
         if name in ("tolist", "numpy", "cpu", "new_tensor") or (name == "tensor" and "device" in kwargs):
             self.counts[name] += 1
         return function(*args, **kwargs)
@@ -61,10 +63,11 @@ def _cudas_own_count(counts: Counter) -> Iterator[None]:
 
 
 class _Watch(Callback):
-    """Over the second step. The first also sets up the optimiser and the logs."""
+    """Counts over the second step. The first also sets up the optimiser, and the third is logged."""
 
     def __init__(self) -> None:
-        self.counts, self.modes = Counter[str](), ExitStack()
+        self.counts = Counter[str]()
+        self.modes = ExitStack()
 
     def on_train_batch_start(self, trainer: Any, *_: Any) -> None:
         if trainer.global_step == 1:
@@ -78,8 +81,9 @@ class _Watch(Callback):
 
 
 def count_syncs(experiment: str, overrides: Sequence[str]) -> Counter[str]:
-    """By the name of the call, through Lightning's own loop, the optimiser and the guard."""
-    settings = ["trainer.max_steps=2", "trainer.limit_val_batches=0", "trainer.limit_test_batches=1"]
+    """Count a step's waits by the name of the call, through Lightning's own loop, the optimiser and the guard."""
+    settings = ["trainer={max_steps: 3, log_every_n_steps: 3, limit_val_batches: 0, limit_test_batches: 1, devices: 1}"]
+    watch = _Watch()
     with patch.dict(guard.STEPS_BETWEEN_REPORTS, cpu=guard.STEPS_BETWEEN_REPORTS["cuda"]):
-        train(load_config(experiment, [*overrides, *settings, "trainer.devices=1"]), [watch := _Watch()])
+        train(load_config(experiment, [*overrides, *settings]), [watch])
     return watch.counts

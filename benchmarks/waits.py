@@ -49,14 +49,15 @@ def _run(work: str, folder: str, *arguments: str, remark: bool = False, **enviro
         start = time.perf_counter()
         child = subprocess.Popen([sys.executable, *arguments], cwd=folder, env=environment, stdout=log, stderr=log)
         _, status, usage = os.wait4(child.pid, 0)
-        milliseconds, _ = 1000 * (time.perf_counter() - start), log.seek(0)
+        milliseconds = 1000 * (time.perf_counter() - start)
+        log.seek(0)
         if status:
             raise SystemExit(f"{work} failed:\n{log.read()}")
         printed = f"; {log.read().splitlines()[-1]}" if remark else ""
     return Row(work, milliseconds, remark=f"{usage.ru_maxrss / 1024:,.0f} MB{printed}")
 
 
-def rows(many: int = 1000) -> Iterator[Row]:
+def rows() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         for argument in ("--help", "list"):
             yield _run(f"oneview {argument}", folder, "-m", "oneview", argument)
@@ -65,13 +66,15 @@ def rows(many: int = 1000) -> Iterator[Row]:
                 work = f"Import, and a first {name} with gradients: {cache} kernel cache"
                 yield _run(work, folder, "-c", _FIRST_CALL.format(call), NUMBA_CACHE_DIR=f"{folder}/numba")
         for name, settings in _DEMOS.items():
-            command, options = ("-m", "oneview"), ["--min-score=0"] * name.startswith("meshrcnn")
+            command = "-m", "oneview"
+            options = ["--min-score=0"] if name.startswith("meshrcnn") else []
             yield _run(f"{name}: make and check 2,000 samples", folder, *command, "data", "check", name, *settings)
             yield _run(f"{name}: start, and load for 2 s", folder, "-c", _LOADER, name, *settings, remark=True)
             _run("training", folder, *command, "train", name, *settings, "trainer.fast_dev_run=true", f"run.dir={name}")
             yield _run(f"{name}: eval of 200 samples", folder, *command, "eval", name, "trainer.fast_dev_run=false")
-            for count in (1, many):
-                (photos := Path(folder, f"{name}_{count}")).mkdir()
+            for count in (1, 1000):
+                photos = Path(folder, f"{name}_{count}")
+                photos.mkdir()
                 for number in range(count):
                     shutil.copy(Path(folder, name, f"examples/{number % 8 + 1}.png"), photos / f"{number}.png")
                 arguments = "predict", name, str(photos), f"--out={photos}/out", *options

@@ -1,35 +1,31 @@
-"""What every DataModule shares: a global batch, a reproducible stream of samples, and unpadded evaluation."""
+"""What every DataModule shares: a global batch, a reproducible order of samples, and unpadded evaluation."""
 
 import math
-import os
-import signal
-import sys
-import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from contextvars import ContextVar
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count, islice, zip_longest
+from itertools import zip_longest
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal
 
-import numpy as np
 from filelock import FileLock
 from lightning import LightningDataModule
 from omegaconf import MISSING
 from PIL import Image
-from torch.utils.data import DataLoader, Dataset, DistributedSampler
+from torch.utils.data import DataLoader, Dataset
 
+from oneview.datamodules.inventory import Inventory
+from oneview.datamodules.parallel import outlast_stop_signals
+from oneview.datamodules.sampling import Draw, RankSampler, ShuffledPasses
 from oneview.errors import InputError
 from oneview.files import cache_folder, digest
 from oneview.limits import AtLeast
-from oneview.terminal import Table, say
+from oneview.terminal import Table
+
+__all__ = ["PREVIEWS", "DataConfig", "DataModule", "Draw", "Provenance", "previews_by_class"]
 
 PREVIEWS = 8
-problems_shown = ContextVar("problems_shown", default=20)  # in one message. `oneview data check` shows all
-# Large collections hold a few bad files, as synface does. More than this share means a wrong setting.
-_MOST_SKIPPED = 0.05
 
 
 @dataclass
@@ -40,17 +36,22 @@ class DataConfig:
     # The most that a device takes at once. Gradients are accumulated to make up the rest.
     device_batch_size: Annotated[int | None, AtLeast(1)] = None
     workers: Annotated[int, AtLeast(0)] = 4  # loader processes for each device
+    # Runs of checkpoint format 1 open with 1, which gives them the split that they had, overlaps and all.
+    split_version: Literal[1, 2] = 2
+
+    def check_reopened(self, stored: dict[str, Any]) -> None:
+        """Refuse overrides of a run's `stored` data settings that would make its weights mean something else."""
 
     def accumulated_batches(self, ranks: int, at_least: int) -> int:
-        """How many batches on each rank make one optimiser step."""
+        """Return how many batches on each rank make one optimiser step."""
         if self.batch_size % (ranks * at_least):
             raise InputError(
                 f"data.batch_size={self.batch_size} is the global batch, so it must be a multiple of "
                 f"{ranks} devices x trainer.accumulate_grad_batches={at_least}. Change one of them."
             )
-        share = self.batch_size // ranks
-        fewest = max(at_least, math.ceil(share / (self.device_batch_size or share)))
-        return next(batches for batches in range(fewest, share + 1) if share % batches == 0)
+        per_rank = self.batch_size // ranks
+        fewest = max(at_least, math.ceil(per_rank / (self.device_batch_size or per_rank)))
+        return next(batches for batches in range(fewest, per_rank + 1) if per_rank % batches == 0)
 
 
 @dataclass
@@ -61,199 +62,145 @@ class Provenance:
     facts: dict[str, float] = field(default_factory=dict)  # stored beside the scores
 
 
-class Draw(NamedTuple):
-    """What a training dataset is indexed by."""
-
-    sample: int
-    seed: int  # for this draw's augmentation, so that it does not depend on which worker loads it
-
-
-def rows_and_seeds(indices: Sequence[Draw | int]) -> np.ndarray:
-    """(2, B), for datasets that fetch a whole batch at once. A sample that is being scored is its own seed."""
-    return np.array([index if isinstance(index, Draw) else (index, index) for index in indices]).T
-
-
-def already_batched(batch: Any) -> Any:
-    """Such a dataset's `collate`."""
-    return batch
-
-
-class _Share(DistributedSampler):
-    """One rank's samples. Lightning would divide any other kind of sampler among the ranks again."""
-
-    def __init__(self, numbers: range) -> None:
-        self.numbers, self.epoch = numbers, 0
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.numbers)
-
-
-class TrainingStream(_Share):
-    """One rank's share of an endless run of shuffled passes. It depends only on the seed, not the number of ranks."""
-
-    def __init__(self, size: int, length: int, seed: int, rank: int, ranks: int, start: int = 0) -> None:
-        """`length` and `start` count this rank's draws. Those before `start` were made before the run was stopped."""
-        super().__init__(range(length))
-        self.size, self.seed, self.rank, self.ranks, self.start = size, seed, rank, ranks, start
-
-    def __iter__(self) -> Iterator[Draw]:
-        passes, into = divmod((self.epoch * len(self) + self.start) * self.ranks + self.rank, self.size)
-        return islice(islice(self._draws(passes), into, None, self.ranks), len(self) - self.start)
-
-    def _draws(self, first_pass: int) -> Iterator[Draw]:
-        for number in count(first_pass):
-            random = np.random.default_rng([self.seed, number])
-            order, seeds = random.permutation(self.size), random.integers(2**62, size=self.size)
-            yield from map(Draw, map(int, order), map(int, seeds))
-
-
 class DataModule(LightningDataModule):
-    """With `max_steps`, a whole run is one Lightning epoch. Without, an epoch is one pass over the data."""
+    """A subclass gives `parts`, `loader`, `preview_batch` and `provenance`. The rest is optional."""
 
     EXAMPLE_OPTIONS: Sequence[str] = ()  # what `oneview predict` needs for the `examples`
 
-    def __init__(self, config: DataConfig, seed: int) -> None:
+    def __init__(self, config: DataConfig, seed: int = 0) -> None:
         super().__init__()
-        self.config, self.seed, self.steps_taken = config, seed, 0
-
-    def state_dict(self) -> dict[str, Any]:
-        """Lightning builds the loader before it restores its own count of steps."""
-        return {"steps_taken": self.trainer.global_step if self.trainer else 0}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.steps_taken = state["steps_taken"]
+        self.config = config
+        self.seed = seed
+        self.scoring_only = False  # set by `oneview eval`, so that `parts` may leave out all but the test split
+        self.single_epoch = False  # set by `oneview train`, whose whole run is one epoch so that it continues exactly
+        self.steps_taken = 0  # of that epoch, before the run was stopped
 
     @cached_property
-    def parts(self) -> Mapping[str, Sized]:
-        """The "train", "test" and perhaps "val" datasets, with every file checked."""
+    def parts(self) -> Mapping[str, Any]:
+        """The datasets of "train", "val" and "test", with every file checked. A split with no samples is left out."""
         raise NotImplementedError
 
-    def loader(self, part: str) -> DataLoader:
+    def loader(self, split: str) -> DataLoader:
+        """Return `training_loader` or `scoring_loader` of a split's dataset."""
         raise NotImplementedError
 
-    def prepare_data(self) -> None:
-        """The first rank to arrive fills the caches, and the others then find them full."""
-        (folder := cache_folder() / "locks").mkdir(parents=True, exist_ok=True)
-        with FileLock(folder / digest(self.config.root)):
-            _ = self.parts
+    def preview_batch(self) -> Any:
+        """Return a few fixed samples, for pictures."""
+        raise NotImplementedError
 
-    def check_ranks(self, ranks: int) -> None:
-        """Lightning skips scoring on a rank with no samples, and the others would wait for it for ever."""
-        for name, part in self.parts.items():
-            if name != "train" and len(part) < ranks:
-                raise InputError(f"The {name} part has {len(part)} samples for {ranks} devices. Lower trainer.devices.")
+    def provenance(self, scores: dict[str, float]) -> Provenance:
+        raise NotImplementedError
+
+    def inventory(self, split: str) -> Inventory | None:
+        """Identify a split's samples, so that a run can record them. By default it is the dataset's `inventory`."""
+        return getattr(self.dataset(split), "inventory", None)
+
+    def sample_name(self, split: str, number: int) -> str:
+        return f"{split} sample {number}"
+
+    def preview(self) -> Image.Image:
+        """Draw the preview batch as the model gets it, with its labels."""
+        raise InputError(f"{type(self).__name__} cannot draw its samples. Give it a `preview` method.")
+
+    def examples(self) -> Iterable[Image.Image]:
+        """Return the preview batch's input pictures, to try `oneview predict` on."""
+        return []
+
+    def summary(self) -> Table:
+        """Check the data, and count it."""
+        return Table(["part", "samples"], [[split, str(len(dataset))] for split, dataset in self.parts.items()])
+
+    def explain_missing(self, split: str) -> str:
+        """Say why a split has no samples, and what to do about it."""
+        return f"{self.config.root} has no {split} samples. Add some."
+
+    def dataset(self, split: str) -> Any:
+        if split not in self.parts:
+            raise InputError(self.explain_missing(split))
+        return self.parts[split]
+
+    def preview_dataset(self) -> Any:
+        """Return the dataset that pictures are drawn from, which is a held-out one if there is any."""
+        return self.dataset(next((split for split in ("val", "test", "train") if split in self.parts), "test"))
 
     @property
     def has_validation(self) -> bool:
         return "val" in self.parts
 
+    def prepare_data(self) -> None:
+        """Fill the caches. The first rank to arrive does that, and the others then find them full."""
+        locks = cache_folder() / "locks"
+        locks.mkdir(parents=True, exist_ok=True)
+        with FileLock(locks / digest(self.config.root)):
+            _ = self.parts
+
     def train_dataloader(self) -> DataLoader:
+        self.dataset("train")
         return self.loader("train")
 
     def val_dataloader(self) -> DataLoader | list[DataLoader]:
         return self.loader("val") if self.has_validation else []
 
     def test_dataloader(self) -> DataLoader:
+        self.dataset("test")
         return self.loader("test")
 
-    def preview_batch(self) -> Any:
-        """A few fixed samples, for pictures."""
-        raise NotImplementedError
-
-    def preview(self) -> Image.Image:
-        """Those samples as the model gets them, with their labels drawn on."""
-        raise InputError(f"{type(self).__name__} cannot draw its samples. Give it a `preview` method.")
-
-    def examples(self) -> Iterable[Image.Image]:
-        """Their input pictures alone, to try `oneview predict` on."""
-        raise NotImplementedError
-
-    def summary(self) -> Table:
-        """Check the data, and count it."""
-        return Table(["part", "samples"], [[name, str(len(part))] for name, part in self.parts.items()])
-
-    def provenance(self, scores: dict[str, float]) -> Provenance:
-        raise NotImplementedError
+    def predict_dataloader(self) -> DataLoader:
+        return self.test_dataloader()
 
     def training_loader(self, dataset: Any, collate: Any) -> DataLoader:
-        """Batches of `dataset`, which is indexed by `Draw`s."""
-        if self.trainer is None:
-            stream = TrainingStream(len(dataset), len(dataset), self.seed, 0, 1)
-            return self._loader(dataset, stream, self.config.batch_size, collate)
-        return self._loader(dataset, *self._stream(self.steps_taken * self.trainer.accumulate_grad_batches), collate)
-
-    def _stream(self, first_batch: int) -> tuple[TrainingStream, int]:
-        """This rank's draws, and how many make a batch."""
-        assert self.trainer is not None
-        size, steps, ranks = len(self.parts["train"]), self.trainer.max_steps, self.trainer.world_size
-        batch_size = max(self.config.batch_size // (ranks * self.trainer.accumulate_grad_batches), 1)
-        length = (steps * self.config.batch_size if steps > 0 else size) // ranks
-        start = min(first_batch * batch_size, length) if steps > 0 else 0
-        return TrainingStream(size, length, self.seed, self.trainer.global_rank, ranks, start), batch_size
-
-    def batch_names(self, index: int) -> list[str]:
-        """What is in one of this rank's training batches."""
-        return [self.sample_name(draw.sample) for draw in islice(*self._stream(index))]
-
-    def sample_name(self, number: int) -> str:
-        return f"training sample {number}"
+        """Return this rank's batches of `dataset`, which is indexed by `Draw`s."""
+        sampler = self._training_sampler(len(dataset))
+        return self._loader(ShuffledPasses(dataset, self.seed), sampler, self._device_batch_size(), collate)
 
     def scoring_loader(self, dataset: Any, batch_size: int, collate: Any) -> DataLoader:
-        """Each sample goes to exactly one rank. PyTorch's distributed sampler would repeat some to even them out."""
-        rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
-        return self._loader(dataset, _Share(range(rank, len(dataset), ranks)), batch_size, collate)
+        """Give each sample to exactly one rank. PyTorch's distributed sampler would repeat some to even them out."""
+        rank, ranks = self._rank_and_count()
+        return self._loader(dataset, RankSampler(range(rank, len(dataset), ranks)), batch_size, collate)
 
-    def _loader(self, dataset: Dataset, order: Any, batch_size: int, collate: Any) -> DataLoader:
+    def batch_names(self, epoch: int, batch_index: int) -> list[str]:
+        """Name the samples in one of this rank's training batches."""
+        passes = ShuffledPasses(self.dataset("train"), self.seed)
+        batch_size = self._device_batch_size()
+        positions = self._training_sampler(len(passes)).positions[batch_index * batch_size :][:batch_size]
+        return [self.sample_name("train", passes.draw(epoch * len(passes) + at).sample) for at in positions]
+
+    def _rank_and_count(self) -> tuple[int, int]:
+        return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+    def _device_batch_size(self) -> int:
+        batches_in_step = self.trainer.world_size * self.trainer.accumulate_grad_batches if self.trainer else 1
+        return max(self.config.batch_size // batches_in_step, 1)
+
+    def _training_sampler(self, size: int) -> RankSampler:
+        rank, ranks = self._rank_and_count()
+        if self.trainer and self.single_epoch:
+            positions = range(rank, self.trainer.max_steps * self.config.batch_size, ranks)
+            return RankSampler(positions, skipped=self.steps_taken * self.config.batch_size // ranks)
+        # An epoch takes a few samples from the next pass if it must: every rank needs as many as the others, and
+        # batch norm cannot train on a last batch of one.
+        length = math.ceil(size / ranks)
+        if length % self._device_batch_size() == 1:
+            length += 1
+        return RankSampler(range(rank, length * ranks, ranks), epoch_size=size)
+
+    def _loader(self, dataset: Dataset, sampler: RankSampler, batch_size: int, collate: Any) -> DataLoader:
         on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         return DataLoader(
             dataset,
-            batch_size,
-            sampler=order,
+            batch_size=batch_size,
+            sampler=sampler,
             num_workers=self.config.workers,
             collate_fn=collate,
             pin_memory=on_gpu,
-            worker_init_fn=_outlast_stop_signals,
+            worker_init_fn=outlast_stop_signals,
         )
 
 
-def _outlast_stop_signals(_: int) -> None:
-    """Terminals and schedulers signal all of a job's processes, and a dead worker would end the run before it saves."""
-    for number in (signal.SIGINT, signal.SIGUSR1):
-        signal.signal(number, signal.SIG_IGN)
-    if sys.platform == "linux":
-
-        def obey_only_the_parent() -> None:
-            while signal.sigwaitinfo({signal.SIGTERM}).si_pid != os.getppid():
-                pass
-            os._exit(0)
-
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-        threading.Thread(target=obey_only_the_parent, daemon=True).start()
-
-
-def taking_turns(numbers: Iterable[int], classes: Iterable[str]) -> list[int]:
-    """`PREVIEWS` of the numbers, from each class in turn."""
+def previews_by_class(numbers: Iterable[int], classes: Iterable[str]) -> list[int]:
+    """Pick `PREVIEWS` of the samples' numbers, from each class in turn."""
     by_class = defaultdict(list)
     for number, name in zip(numbers, classes, strict=True):
         by_class[name].append(number)
-    return [number for turn in zip_longest(*by_class.values()) for number in turn if number is not None][:PREVIEWS]
-
-
-def report_skipped(reasons: list[str], total: int, kind: str) -> None:
-    """Name what is left out of a collection, or stop if it is more than a few."""
-    summary = f"{len(reasons)} of {total} {kind}"
-    if len(reasons) > _MOST_SKIPPED * total:
-        raise InputError(f"{summary} cannot be used. Correct or remove them:{listing(reasons)}")
-    if reasons:
-        say(f"Leaving out {summary}:{listing(reasons)}")
-
-
-def listing(messages: list[str]) -> str:
-    """Indented lines to end a message with."""
-    lines, most = list(dict.fromkeys(messages)), problems_shown.get()
-    if len(lines) > most:
-        lines[most:] = [f"and {len(lines) - most} more"]
-    return "".join(f"\n  {line}" for line in lines)
+    in_turn = [number for turn in zip_longest(*by_class.values()) for number in turn if number is not None]
+    return in_turn[:PREVIEWS]

@@ -69,6 +69,7 @@ def _fetch_rest(url: str, partial: Path) -> None:
 
 
 def _problem(path: Path, source: Source) -> str | None:
+    """Say what is wrong with a downloaded file, if anything."""
     with path.open("rb") as file:
         if file.read(512).lstrip().lower().startswith((b"<!doctype html", b"<html")):
             return "is a web page, probably about a quota or a login, and not the data"
@@ -81,7 +82,8 @@ def _problem(path: Path, source: Source) -> str | None:
 def extract(archive: Path, folder: Path, last: Container[str]) -> None:
     """Unpack the files that `folder` lacks. Those named in `last` come at the end, so they mark a whole dataset."""
     with zipfile.ZipFile(archive) as content, progress_bar() as bar:
-        members = sorted((name for name in content.namelist() if name[-1] != "/"), key=lambda name: name in last)
+        members = [name for name in content.namelist() if not name.endswith("/")]
+        members.sort(key=lambda name: name in last)
         for name in bar.track(members, description=f"Unpacking {archive.name}"):
             path = folder / name
             if Path(name).is_absolute() or ".." in Path(name).parts:

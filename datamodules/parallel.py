@@ -1,5 +1,9 @@
-"""Preparing data on every core."""
+"""Worker processes: those that prepare data on every core, and those of the loaders."""
 
+import os
+import signal
+import sys
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import TypeVar
@@ -15,7 +19,7 @@ Result = TypeVar("Result")
 def parallel_stream(
     function: Callable[[Item], Result], items: Sequence[Item], description: str, chunk: int = 16
 ) -> Iterator[Result]:
-    """`map` over worker processes, with a progress bar. A couple of chunks are not worth the processes."""
+    """Map over worker processes, in order and with a progress bar. A couple of chunks are not worth the processes."""
     if len(items) <= 2 * chunk:
         yield from map(function, items)
         return
@@ -30,3 +34,18 @@ def parallel_stream(
 
 def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], description: str) -> list[Result]:
     return list(parallel_stream(function, items, description))
+
+
+def outlast_stop_signals(worker_id: int) -> None:
+    """Keep a loader's worker alive until the run has saved. Terminals and schedulers signal a job's every process."""
+    for number in (signal.SIGINT, signal.SIGUSR1):
+        signal.signal(number, signal.SIG_IGN)
+    if sys.platform == "linux":
+
+        def obey_only_the_parent() -> None:
+            while signal.sigwaitinfo({signal.SIGTERM}).si_pid != os.getppid():
+                pass
+            os._exit(0)
+
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        threading.Thread(target=obey_only_the_parent, daemon=True).start()

@@ -1,29 +1,205 @@
-"""Divides things among "train", "val" and "test"."""
+"""Divides a collection among "train", "val" and "test", so that no content is in two of them.
+
+A layout first sorts its files into sources. A source is named after its split if the user has chosen one, and is
+otherwise `POOL` or `WHOLE`. Once the sources have been read, `assign_splits` picks each split's samples from them.
+"""
 
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
+from typing import Literal, NamedTuple, TypeVar
 
+import numpy as np
+
+from oneview.datamodules.inventory import Inventory
 from oneview.errors import InputError
 from oneview.files import digest
+from oneview.folders import list_files, walk
+from oneview.terminal import say
 
-PARTS = ("train", "val", "test")
+SPLITS = ("train", "val", "test")
+POOL = "pool"  # to be divided 8:1:1
+WHOLE = "whole"  # to be both trained on and scored
+
+# auto follows folders that are named after the splits, and otherwise draws. drawn ignores such names.
+SplitRule = Literal["auto", "drawn", "all"]
+
+Source = TypeVar("Source")
+
+_SPELLINGS = {
+    "train": "train(ing)?|trainval|trn",
+    "val": "val|valid(ation|ate)?|dev|eval(uation)?",
+    "test": "test(ing|s)?|tst|(hold|held)out",
+}
+_FILLERS = "set|data|images?|imgs?|split"
 
 
-def divide(paths: Sequence[Path], root: Path) -> dict[str, list[Path]]:
-    """8:1:1 by a hash of the names under `root`, so that a copy of the folder is divided in the same way."""
+class Selection(NamedTuple):
+    source: str
+    rows: np.ndarray  # of that source's samples
+
+
+def split_named_by(name: str) -> str | None:
+    """Return the split that a name such as `Train`, `validation`, `val2017`, `testA` or `cats_test` stands for."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(hold|held)[ _-]out", r"\1out", spaced))
+    named = [
+        split
+        for split, spelling in _SPELLINGS.items()
+        if any(re.fullmatch(f"({spelling})({_FILLERS})?", word) for word in words)
+    ]
+    if "test" not in named and "train" in named:  # train_val is for training
+        return "train"
+    return named[0] if len(named) == 1 else None
+
+
+def list_collection(root: Path) -> list[Path]:
+    """List a collection's files. A folder that a link puts into two splits is listed in both, so that this shows."""
+
+    def split_of(folder: Path) -> str | None:
+        return next(filter(None, map(split_named_by, folder.relative_to(root).parts)), None)
+
+    return list_files(root, scope=split_of)
+
+
+def sort_into_sources(root: Path, paths: Sequence[Path], rule: SplitRule, key: str) -> dict[str, list[Path]]:
+    """Sort a collection's files, or folders of frames, by the splits that their folders are named after.
+
+    Args:
+        root: the folder that `paths` lie under.
+        rule: the value of the setting that is called `key`, which messages name.
+
+    Raises:
+        InputError: if the layout could be meant in two ways.
+    """
+    if rule != "auto":
+        return {POOL if rule == "drawn" else WHOLE: list(paths)}
+    way_out = f"Move it, point to a subfolder, or set {key}=drawn to ignore the names and divide everything 8:1:1."
+    split_folders = _split_folders(root, way_out)
+    if not split_folders:
+        return _sort_by_file_name(paths)
+
+    sources = dict[str, list[Path]]()
+    outside = []
+    for path in paths:
+        folder = next((folder for folder in (path, *path.parents) if folder in split_folders), None)
+        if folder is None:
+            outside.append(path)
+        else:
+            sources.setdefault(split_folders[folder], []).append(path)
+    if not sources:
+        return {POOL: outside}
+
+    is_whole_layout = "train" in sources and len(sources) > 1 and all(f.parent == root for f in split_folders)
+    if outside and not is_whole_layout:
+        folder, split = next(iter(split_folders.items()))
+        raise InputError(f"{folder} looks like the {split} part, but {outside[0]} is in no part. {way_out}")
+    return {POOL: sources["train"]} if sources.keys() == {"train"} else sources
+
+
+def _split_folders(root: Path, way_out: str) -> dict[Path, str]:
+    """Return the outermost folders that are named after a split, with that split."""
+    found = dict[Path, str]()
+    for parent, subfolders, _ in walk(root):
+        outer = next((found[folder] for folder in (parent, *parent.parents) if folder in found), None)
+        for name in subfolders:
+            split = split_named_by(name)
+            if split and outer is None:
+                found[parent / name] = split
+            elif outer == "train" and split in ("val", "test") and name.isalpha():  # test_tube is a class
+                raise InputError(f"{parent / name} is named as both the train and the {split} part. {way_out}")
+    return found
+
+
+def _sort_by_file_name(paths: Sequence[Path]) -> dict[str, list[Path]]:
+    """Follow names such as `train_001.jpg` and `test_001.jpg`, if every file has one."""
+    sources = dict[str, list[Path]]()
+    for path in paths:
+        split = split_named_by(path.stem)
+        if split is None:
+            return {POOL: list(paths)}
+        sources.setdefault(split, []).append(path)
+    return sources if "train" in sources and len(sources) > 1 else {POOL: list(paths)}
+
+
+def apply_rule(sources: dict[str, list[Source]], rule: SplitRule) -> dict[str, list[Source]]:
+    """Apply `data.split` to sources that a list has named."""
+    if rule == "auto":
+        return sources
+    return {POOL if rule == "drawn" else WHOLE: [sample for source in sources.values() for sample in source]}
+
+
+def needed_sources(sources: Mapping[str, list[Source]], scoring_only: bool) -> dict[str, list[Source]]:
+    """Return the sources that hold anything. For scoring alone, that is the one that the test split comes from."""
+    present = {name: source for name, source in sources.items() if source}
+    if not scoring_only:
+        return present
+    scored = [name for name in ("test", "val", POOL, WHOLE) if name in present]
+    return {name: present[name] for name in scored[:1]}
+
+
+def assign_splits(sources: Mapping[str, Inventory], kind: str, as_given: bool = False) -> dict[str, Selection]:
+    """Pick the samples of each split that has any. With no test source, the val one is scored.
+
+    Args:
+        sources: what each source holds.
+        kind: the samples' name in messages, such as "images".
+        as_given: keep splits that overlap, as published ones must stay as they are.
+    """
+    if POOL in sources:
+        return {split: Selection(POOL, rows) for split, rows in draw_splits(sources[POOL]).items()}
+    if WHOLE in sources:
+        return dict.fromkeys(("train", "test"), Selection(WHOLE, np.arange(len(sources[WHOLE].contents))))
+
+    selections = dict[str, Selection]()
+    for position, split in enumerate(SPLITS):
+        if split not in sources:
+            continue
+        kept = np.ones(len(sources[split].contents), bool)
+        for later in [] if as_given else [name for name in SPLITS[position + 1 :] if name in sources]:
+            shared = kept & np.isin(sources[split].contents, sources[later].contents)
+            if shared.any():
+                say(f"Leaving out {shared.sum():,} of the {split} {kind}, as the {later} part has the same ones.")
+            kept &= ~shared
+        if kept.any():
+            selections[split] = Selection(split, np.flatnonzero(kept))
+    if "val" in selections:
+        selections.setdefault("test", selections["val"])
+    return selections
+
+
+def draw_splits(pool: Inventory) -> dict[str, np.ndarray]:
+    """Divide the distinct contents 8:1:1, and return the rows of each split that gets any.
+
+    The draw goes by the files' bytes, so renaming or moving them leaves it as it is.
+    """
+    _, group_of_sample, sizes = np.unique(pool.contents, return_inverse=True, return_counts=True)
+    keys = np.full(len(sizes), np.iinfo(np.uint64).max, np.uint64)
+    np.minimum.at(keys, group_of_sample, pool.files)
+    is_most = 2 * sizes > len(group_of_sample)  # such a group goes last, into train
+    rank = np.lexsort((keys, is_most)).argsort()[group_of_sample]
+
+    held_out = max(len(sizes) // 10, 1)
+    test_end = min(held_out, len(sizes) - 1)
+    val_end = min(2 * held_out, len(sizes) - 1)
+    chosen = {"train": rank >= val_end, "val": (rank >= test_end) & (rank < val_end), "test": rank < test_end}
+    return {split: np.flatnonzero(mask) for split, mask in chosen.items() if mask.any()}
+
+
+def format_1_splits(root: Path, paths: Collection[Path], by_folder: bool = True) -> dict[str, list[Path]]:
+    """Return the splits of a run of format 1, which knew only `train`, `val` and `test`, and drew by file name."""
+    if by_folder and (root / "train").is_dir():
+        splits = {split: [path for path in paths if path.is_relative_to(root / split)] for split in SPLITS}
+        if splits["test"] or splits["val"]:
+            return splits
+        root = root / "train"
+        paths = splits["train"]
     ordered = sorted(paths, key=lambda path: digest(Path(os.path.relpath(path, root)).as_posix()))
     held_out = max(len(paths) // 10, 1)
     return {"train": ordered[2 * held_out :], "val": ordered[held_out : 2 * held_out], "test": ordered[:held_out]}
 
 
-def divide_folder(root: Path, find: Callable[[Path], list[Path]], kind: str) -> dict[str, list[Path]]:
-    """What `find` lists in the folders named after the parts, or else in all of `root`, divided."""
-    if (root / "train").is_dir():
-        parts = {part: find(root / part) for part in PARTS}
-        if parts["test"] or parts["val"]:
-            return parts | {"test": parts["test"] or parts["val"]}
-        root = root / "train"
-    if len(paths := find(root)) < len(PARTS):
-        raise InputError(f"{root} has {len(paths)} {kind}. Set data.root to a folder with at least {len(PARTS)}.")
-    return divide(paths, root)
+# What those runs took for pictures and for videos. Other files must not enter their splits.
+FORMAT_1_IMAGES = {".avif", ".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+FORMAT_1_VIDEOS = {".avi", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".webm"}

@@ -27,15 +27,21 @@ class OptimizerConfig:
 
 
 def rate_factor(config: OptimizerConfig, step: int, steps: int) -> float:
-    factor = 0.1 ** sum(step >= round(drop * steps) for drop in config.drops)
-    if step < (warmup := round(config.warmup * steps)):
-        factor *= config.warmup_from + (1 - config.warmup_from) * step / warmup
-    return factor * min(1, (steps - step) / math.ceil(config.decay * steps)) if config.decay else factor
+    """Return the share of `config.lr` that applies at one of a run's steps."""
+    drops_passed = sum(step >= round(drop * steps) for drop in config.drops)
+    factor = 0.1**drops_passed
+    warmup_steps = round(config.warmup * steps)
+    if step < warmup_steps:
+        factor *= config.warmup_from + (1 - config.warmup_from) * step / warmup_steps
+    if config.decay:
+        factor *= min(1, (steps - step) / math.ceil(config.decay * steps))
+    return factor
 
 
 def build_optimizer(
     model: nn.Module, config: OptimizerConfig, steps: int, fused: bool = False
 ) -> OptimizerLRSchedulerConfig:
+    """Return the optimiser of a model's trainable parameters, and its schedule over `steps` steps."""
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
     optimizer: torch.optim.Optimizer
     if config.name == "sgd":
@@ -45,7 +51,8 @@ def build_optimizer(
         for weight in parameters:  # or a fused first step that is skipped would leave them uninitialised
             optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
     else:
-        adam, betas = torch.optim.Adam if config.name == "adam" else torch.optim.AdamW, (config.momentum, config.beta2)
+        adam = torch.optim.Adam if config.name == "adam" else torch.optim.AdamW
+        betas = config.momentum, config.beta2
         optimizer = adam(parameters, config.lr, betas, weight_decay=config.weight_decay, fused=fused or None)
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: rate_factor(config, step, steps))
     return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

@@ -1,4 +1,4 @@
-"""What a paper gives to the table in `oneview/papers.py`."""
+"""What a paper gives to the table in `oneview/papers.py`, or to the `paper` key if it is the user's own."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -23,3 +23,4 @@ class Paper(NamedTuple):
     datamodule: Callable[[Any, int], DataModule]  # from the data config and the seed
     writer: type[ResultWriter] | None = None  # for `oneview predict`
     recognize_released: Callable[[dict[str, Any]], Released | None] = lambda _: None  # for `oneview import`
+    name: str | None = None  # of its section in the presets

@@ -26,6 +26,15 @@ class PredictOptions(NamedTuple):
     min_score: float = 0.5
     stages: bool = False  # also write the voxels and each stage's mesh
 
+    def given(self) -> list[str]:
+        """Name the options that differ from their defaults."""
+        return [name for name, value in self._asdict().items() if value != self._field_defaults[name]]
+
+    @property
+    def framing(self) -> Any:
+        """The `crop` to pass to a module's `predict`."""
+        return None if self.whole else self.crop or "own"
+
 
 class ResultWriter:
     """Writes a folder in `out` for each input."""
@@ -34,21 +43,27 @@ class ResultWriter:
     SHOWN: ClassVar[Sequence[str]] = ()  # the pictures and GLB meshes of a folder that go on the page, as patterns
 
     def __init__(self, module: Any, out: Path, options: PredictOptions) -> None:
-        self.module, self.out, self.options = module, out, options
+        self.module = module
+        self.out = out
+        self.options = options
         self.problems: list[str] = []
         self.rows: list[Mapping[str, Image.Image]] = []
 
     def select(self, inputs: Sequence[Input]) -> Sequence[Input]:
-        """The inputs that get a folder."""
+        """Return the inputs that get a folder."""
         return inputs
 
     def write(self, source: Input, animate: bool) -> None:
-        """An `InputError` is reported at the end, and the other inputs are still done."""
+        """Write one input's folder. An `InputError` is reported at the end, and the other inputs are still done."""
         raise NotImplementedError
 
+    @property
+    def summary_has_room(self) -> bool:
+        return len(self.rows) < _SUMMARY_ROWS
+
     def summarize(self, panels: Mapping[str, Image.Image]) -> None:
-        """Add a row, by caption, to `summary.png`."""
-        if len(self.rows) < _SUMMARY_ROWS:
+        """Add a row, by caption, to `summary.png`, if it has room."""
+        if self.summary_has_room:
             self.rows.append(panels)
 
     def finish(self) -> None:

@@ -136,13 +136,14 @@ def predict(
     ] = None,
     min_score: Annotated[float, typer.Option(min=0, max=1, help="Mesh R-CNN: of a detection.")] = 0.5,
     stages: Annotated[bool, typer.Option("--stages", help="Mesh R-CNN: also write voxels and each stage.")] = False,
+    paper: Annotated[str | None, typer.Option(help="For a model of your own: its code, as file.py:NAME.")] = None,
 ) -> None:
     """Turn photos and videos into shapes or possible futures, as pictures, meshes and animations."""
     from oneview import runs
     from oneview.lightning_modules.writer import PredictOptions
     from oneview.media.cropping import parse_crop
 
-    if bool(crop) + faces + whole > 1:
+    if sum([bool(crop), faces, whole]) > 1:
         raise InputError("Give only one of --crop, --faces and --whole.")
     if focal_length_px and focal_length_35mm:
         raise InputError("Give only one of --focal-length-px and --focal-length-35mm.")
@@ -160,7 +161,7 @@ def predict(
         min_score=min_score,
         stages=stages,
     )
-    runs.predict(run, inputs, out, options)
+    runs.predict(run, inputs, out, options, [f"paper={paper}"] if paper else [])
 
 
 @app.command("import")
@@ -203,14 +204,14 @@ def generate(
 ) -> None:
     """Draw a dataset: furniture, renderings or meshes for Mesh R-CNN; masks or cars for Unsup3D; or moving shapes."""
     from oneview.config import load_settings
-    from oneview.datamodules.furniture.generate import SPLIT, FurnitureConfig, generate_furniture
+    from oneview.datamodules.furniture.generate import SPLIT_NAME, FurnitureConfig, generate_furniture
     from oneview.datamodules.manifest.generate import MeshScenesConfig, generate_mesh_scenes
-    from oneview.datamodules.motion.pairs import ShapeFilesConfig, generate_shapes
     from oneview.datamodules.shapenet.generate import generate_renderings
     from oneview.datamodules.symmetric.generate import CarsConfig, MasksConfig, generate_cars, generate_masks
+    from oneview.datamodules.synthetic_shapes.generate import ShapeFilesConfig, generate_shapes
 
     generators: dict[str, tuple[type, Callable[..., None], str]] = {
-        "furniture": (FurnitureConfig, generate_furniture, f"meshrcnn_pix3d data.split={SPLIT}"),
+        "furniture": (FurnitureConfig, generate_furniture, f"meshrcnn_pix3d data.split={SPLIT_NAME}"),
         "renderings": (FurnitureConfig, generate_renderings, "meshrcnn_shapenet"),
         "meshes": (MeshScenesConfig, generate_mesh_scenes, "meshrcnn_manifest"),
         "masks": (MasksConfig, generate_masks, "unsup3d_synface data.crop=null"),
@@ -244,6 +245,8 @@ def _quiet_libraries() -> None:
         "across ranks is zero",  # there is no validation data
         "smaller than the logging interval",
         "LeafSpec",
+        "You requested to overfit",
+        "in eval mode at the start of training",  # frozen batch norm
     ):
         warnings.filterwarnings("ignore", f".*{message}")
 

@@ -1,10 +1,10 @@
-"""Finding files, writing them safely, reading JSON, and the cache folder."""
+"""Writing files safely, reading text and JSON, and naming the cache folder."""
 
 import csv
 import hashlib
 import json
 import os
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from oneview.errors import InputError
 
 @contextmanager
 def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
-    """A path to write to, which replaces `path` once the block has finished. `durable` survives a power cut."""
+    """Give a path to write to, which replaces `path` once the block has finished. `durable` survives a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{os.getpid()}.{path.name}")
     try:
@@ -31,7 +31,7 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
-        partial.write_text(text, "utf-8")
+        partial.write_text(text, "utf-8", errors="replace")  # a file's name need not be valid Unicode
 
 
 def write_json(path: Path, content: object, indent: int | None = None) -> None:
@@ -39,12 +39,15 @@ def write_json(path: Path, content: object, indent: int | None = None) -> None:
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe before it."""
-    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(
-            [f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell for cell in row]
-            for row in rows
-        )
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", errors="replace", newline="") as file:
+        csv.writer(file).writerows(map(_as_text_cell, row) for row in rows)
+
+
+def _as_text_cell(cell: object) -> object:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")):
+        return f"'{cell}"
+    return cell
 
 
 def read_json(path: Path) -> Any:
@@ -55,22 +58,13 @@ def read_json(path: Path) -> Any:
 
 
 def check_unused(folder: Path | None, key: str) -> None:
-    """A SLURM job's own files do not count, as they come before its run."""
+    """Refuse a folder that holds results. A SLURM job's files do not count, as they come before its run."""
     if folder and any(path.name != "slurm" for path in folder.expanduser().glob("[!.]*")):
         raise InputError(f"{folder} is not empty, and results are never overwritten. Choose another {key}.")
 
 
-def find_files(folder: Path, suffixes: Container[str]) -> list[Path]:
-    """The sorted files at any depth with these lower-case suffixes, without hidden ones such as `._photo.jpg`."""
-    found = []
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in suffixes)
-
-
 def read_lines(path: Path) -> list[str]:
-    """A list file's lines, stripped. Blank ones stay, so that messages can give line numbers."""
+    """Return a list file's lines, stripped. Blank ones stay, so that messages can give line numbers."""
     try:
         return [line.strip() for line in path.read_text("utf-8-sig").splitlines()]
     except FileNotFoundError:
@@ -80,19 +74,10 @@ def read_lines(path: Path) -> list[str]:
 
 
 def digest(*parts: object) -> str:
-    """A short name that changes whenever the parts' text does."""
+    """Return a short name that changes whenever the parts' text does."""
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:24]
 
 
-def stamp(path: Path) -> tuple[str, int, int] | None:
-    """What identifies a file's present content without reading it. None if it is missing."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return str(path.absolute()), status.st_size, status.st_mtime_ns
-
-
 def cache_folder() -> Path:
-    """Where derived data goes, so that datasets can stay read-only. Deleting it is always safe."""
+    """Return where derived data goes, so that datasets can stay read-only. Deleting it is always safe."""
     return Path(os.environ.get("ONEVIEW_CACHE") or platformdirs.user_cache_dir("oneview")).expanduser()

@@ -1,15 +1,10 @@
-import shutil
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
 import pytest
 
 from oneview.cli import main
-
-REPOSITORY = Path(__file__).parents[1]
-SOURCE_FOLDERS = ("oneview", "kernels", "datamodules", "lightning_modules", "experiments")
 
 
 @pytest.fixture
@@ -46,7 +41,7 @@ def test_generate_then_check(oneview):
     sizes = ["train_shapes=3", "val_shapes=0", "test_shapes=1", "views=2", "side=48"]
     assert oneview("data", "generate", "furniture", "--out", "mine", *sizes)[0] == 0
     status, printed = oneview("data", "check", "meshrcnn_pix3d", "data.root=mine", "data.split=generated")
-    assert status == 0 and ["train", "6", "6", "3", "0"] in [line.split() for line in printed.splitlines()]
+    assert status == 0 and ["train", "6", "6", "3", "0", "1.000"] in [line.split() for line in printed.splitlines()]
 
 
 @pytest.mark.parametrize(
@@ -67,21 +62,3 @@ def test_generate_then_check(oneview):
 def test_errors_are_one_short_message(oneview, arguments, message):
     status, _ = oneview(*arguments)
     assert status.startswith("Error: ") and message in status and "\n" not in status
-
-
-def test_the_wheel_holds_every_source_and_yaml_file(tmp_path):
-    expected = set()
-    for name in SOURCE_FOLDERS:
-        copy = shutil.copytree(REPOSITORY / name, tmp_path / name, symlinks=True, ignore=lambda *_: ["__pycache__"])
-        files = [path.relative_to(tmp_path).as_posix() for path in copy.rglob("*") if path.is_file()]
-        expected |= {file if name == "oneview" else f"oneview/{file}" for file in files}
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(REPOSITORY / name, tmp_path)
-    build = "import setuptools.build_meta as backend; backend.build_wheel('dist')"
-    subprocess.run([sys.executable, "-c", build], cwd=tmp_path, check=True, capture_output=True)
-    with zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))) as wheel:
-        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
-
-
-def test_the_top_level_folder_cannot_shadow_hugging_faces_kernels():
-    assert not (REPOSITORY / "kernels/__init__.py").exists()

@@ -5,6 +5,7 @@ import pytest
 from oneview.config import as_yaml, load_config, override_config, plain
 from oneview.errors import InputError
 from oneview.experiments import experiments
+from oneview.reports.results import leaves
 
 
 def test_overrides_beat_the_preset_which_beats_the_experiment():
@@ -43,9 +44,9 @@ def test_a_users_file_extends_a_shipped_experiment(tmp_path):
         ("preset=null", "built on preset=cpu"),
         ("seed=one", "Bad value for seed"),
         ("data=3", "data"),
-        ("model.detector.backbone=vgg", "resnet18"),
+        ("model.detector.weights=vgg", "'coco', 'imagenet' or 'random'"),
         ("data.batch_size=0", "data.batch_size must be at least 1, got 0"),
-        ("model.optimizer.lr=.nan", "model.optimizer.lr must be at least 0"),
+        ("model.optimizer.lr=nan", "model.optimizer.lr must be at least 0"),
         ("model.optimizer.drops=[8000]", "model.optimizer.drops must be from 0 to 1"),
         ("seed", "written key=value"),
         ("wandb.tags=[a", "Could not read the value"),
@@ -79,3 +80,41 @@ def test_an_experiment_adjusts_a_preset_beneath_the_users_keys(tmp_path):
     assert mine.model.layers.segments == 10 and mine.trainer.max_steps == 7
     assert load_config("dynamics_video").model.layers.segments == 6
     assert load_config("dynamics_video", ["preset=cpu", "model.layers.segments=3"]).model.layers.segments == 3
+
+
+@pytest.mark.parametrize(
+    ("key", "typed", "meant"),
+    [
+        ("data.classes", "[03001627, 02691156, 04379243]", ["03001627", "02691156", "04379243"]),
+        ("data.classes", "[no, on, 1.10, 1_000, 2024-01-02]", ["no", "on", "1.10", "1_000", "2024-01-02"]),
+        ("seed", "010", 10),
+        ("data.flip", "no", False),
+        ("data.flip", "False", False),
+        ("model.optimizer.lr", "1e-4", 1e-4),
+        ("model.optimizer.lr", ".5", 0.5),
+        ("trainer.limit_val_batches", "1.00", 1.0),
+        ("trainer.limit_val_batches", "1", 1),
+        ("trainer.max_time", "00:12:00:00", "00:12:00:00"),
+        ("slurm.time", "4:00:00", "4:00:00"),
+        ("wandb.name", "0.10", "0.10"),
+    ],
+)
+def test_what_is_typed_is_what_is_meant(key, typed, meant, tmp_path):
+    (tmp_path / "mine.yaml").write_text(f"extends: meshrcnn_pix3d\n{key}: {typed}\n")
+    for config in (load_config("meshrcnn_pix3d", [f"{key}={typed}"]), load_config(str(tmp_path / "mine.yaml"))):
+        value = leaves(plain(config))[key]
+        assert value == meant and type(value) is type(meant)
+
+
+@pytest.mark.parametrize("name", ["${x}", "a\\${oc.env:HOME}", "take #2: cats", "@work", "50%"])
+def test_a_folder_may_have_any_name(name, tmp_path):
+    config = load_config("dynamics_video", [f"data.root={tmp_path / name}", f"wandb.name={name}"])
+    assert config.data.root == tmp_path / name and config.wandb.name == name
+    (tmp_path / "copy.yaml").write_text(as_yaml(config), encoding="utf-8")
+    assert load_config(str(tmp_path / "copy.yaml")) == config == override_config(plain(config))
+
+
+def test_a_file_can_refer_to_other_keys_and_the_environment(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLIPS", "/clips")
+    (tmp_path / "mine.yaml").write_text("extends: dynamics_video\ndata:\n  root: ${oc.env:CLIPS}/gap_${data.gap}\n")
+    assert load_config(str(tmp_path / "mine.yaml"), ["data.gap=3"]).data.root == Path("/clips/gap_3")

@@ -3,6 +3,7 @@
 import json
 import random
 from contextlib import suppress
+from itertools import chain
 
 import pytest
 import torch
@@ -10,8 +11,8 @@ import yaml
 
 from oneview.config import load_config, override_config, plain
 from oneview.config.sweeps import load_sweep
+from oneview.datamodules.celeba.lists import read_list
 from oneview.datamodules.manifest.records import read_manifest
-from oneview.datamodules.photos.layouts import list_celeba
 from oneview.datamodules.pix3d.records import read_index, read_split_file
 from oneview.datamodules.shapenet.camera import read_poses
 from oneview.datamodules.shapenet.layout import SPLIT_FILE, read_split
@@ -83,7 +84,10 @@ TEXTS = {
         lambda path: read_binvox(path).occupied.shape == (2, 2, 2),
     ),
     "cameras.txt": (b"20.5 25 0 0.8 25\n310 27 0 0.7 25\n", lambda path: read_poses(path).isfinite().all()),
-    "list_eval_partition.txt": (b"1.jpg 0\n2.jpg 1\n3.jpg 2\n", lambda path: len(list_celeba(path.parent, None)) == 3),
+    "list_eval_partition.txt": (
+        b"1.jpg 0\n2.jpg 1\n3.jpg 2\n",
+        lambda path: all(row.split in ("train", "val", "test") for row in read_list(path, with_boxes=False)),
+    ),
     "metrics.csv": (
         b"step,loss\n0,1.5\n1,\n",
         lambda path: all(type(r["step"]) is int for r in read_history(path.parent)),
@@ -100,11 +104,11 @@ TREES = {
     "pix3d_generated_val.json": (None, lambda path: sound_records(read_split_file(path))),
     "manifest.json": (
         [{"image": f"{n}.jpg", "focal_length": 9, "principal_point": [1, 2], "objects": [OBJECT]} for n in range(3)],
-        lambda path: sound_records(read_manifest(path.parent)["train"]),
+        lambda path: sound_records(list(chain(*read_manifest(path.parent).values()))),
     ),
     SPLIT_FILE: (
         {part: {"03001627": {"a": [0, 1]}} for part in ("train", "val", "test")},
-        lambda path: all(0 <= v < 1e6 for own in read_split(path.parent, [])["train"].values() for v in own),
+        lambda path: all(0 <= v < 1e6 for own in read_split(path.parent, [])["test"].values() for v in own),
     ),
     "own.yaml": (
         {
@@ -127,8 +131,7 @@ def test_damaged_files(name, furniture, tmp_path):
     content, is_sound = (TEXTS | TREES)[name]
     content = content or json.loads((furniture / name).read_text())
     rng, path = random.Random(name), tmp_path / name
-    for folder in ("img_align_celeba", "ShapeNetV1processed"):
-        (tmp_path / folder).mkdir()
+    (tmp_path / "ShapeNetV1processed").mkdir()
     dump = yaml.safe_dump if name.endswith("yaml") else json.dumps
     path.write_bytes(content if name in TEXTS else dump(content).encode())
     assert is_sound(path)
@@ -147,5 +150,4 @@ def test_odd_values_for_any_key():
 
 
 def test_stored_settings_cannot_read_the_environment():
-    with pytest.raises(InputError, match="Do not trust"):
-        override_config(plain(load_config("dynamics_demo")) | {"name": "${oc.env:HOME}"})
+    assert override_config(plain(load_config("dynamics_demo")) | {"name": "${oc.env:HOME}"}).name == "${oc.env:HOME}"

@@ -1,1 +1,1 @@
-"""Pairs of frames: generated shapes, and clips of video."""
+"""What Visual Dynamics' two DataModules share: their settings, and batches of frame pairs."""

@@ -1,1 +1,1 @@
-"""Collections of roughly framed photos, with or without true depth: CelebA, synface and any folder."""
+"""Collections of roughly framed photos, with or without true depth: any folder, and synface."""

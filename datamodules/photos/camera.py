@@ -11,4 +11,5 @@ NEAREST, FARTHEST = 0.9, 1.1  # white and black in a depth image
 
 
 def photo_intrinsics(size: int) -> Tensor:
-    return centred_intrinsics((size - 1) / 2 / math.tan(math.radians(FIELD_OF_VIEW_DEGREES / 2)), (size, size))
+    focal_length = (size - 1) / 2 / math.tan(math.radians(FIELD_OF_VIEW_DEGREES / 2))
+    return centred_intrinsics(focal_length, (size, size))

@@ -5,15 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset
 from torchvision.transforms.functional import pil_to_tensor
 
 from oneview.cameras import resize_intrinsics, transform_points
-from oneview.datamodules.base import Draw
-from oneview.datamodules.pix3d.records import Record
-from oneview.datamodules.solids import load_shape
-from oneview.media.images import read_mask, read_photo
+from oneview.datamodules.inventory import Inventory
+from oneview.datamodules.mesh_config import MeshDataConfig
+from oneview.datamodules.pix3d.records import Annotation, Record
+from oneview.datamodules.sampling import Draw
+from oneview.datamodules.solids import box_matrix, load_shape
+from oneview.media.images import read_photo
+from oneview.media.masks import read_mask
 from oneview.meshes import Mesh
 
 
@@ -37,6 +41,7 @@ class Scene(NamedTuple):
 
 
 def network_size(size: tuple[int, int], short_side: int, long_side: int) -> tuple[int, int]:
+    """Return the (height, width) that a photo of `size` is resized to."""
     scale = min(short_side / min(size), long_side / max(size))
     return max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
 
@@ -44,46 +49,53 @@ def network_size(size: tuple[int, int], short_side: int, long_side: int) -> tupl
 class SceneDataset(Dataset[Scene]):
     """Indexed by a `Draw` it gives a training sample, and by an integer a sample for scoring."""
 
-    def __init__(
-        self, records: Sequence[Record], classes: Sequence[str], short_side: int, long_side: int, flip: bool
-    ) -> None:
-        self.records, self.classes = records, classes
-        self.short_side, self.long_side, self.flip = short_side, long_side, flip
+    def __init__(self, records: Sequence[Record], inventory: Inventory, config: MeshDataConfig) -> None:
+        self.records = records
+        self.inventory = inventory
+        self.config = config
 
     def __len__(self) -> int:
         return len(self.records)
 
     def __getitem__(self, index: Draw | int) -> Scene:
         if isinstance(index, Draw):
-            mirrored = self.flip and np.random.default_rng(index.seed).random() < 0.5
+            mirrored = self.config.flip and np.random.default_rng(index.seed).random() < 0.5
             return self.load(index.sample, mirrored, resize_masks=True)
         return self.load(index, mirrored=False, resize_masks=False)
 
     def load(self, number: int, mirrored: bool, resize_masks: bool) -> Scene:
         record = self.records[number]
-        height, width = size = network_size(record.size, self.short_side, self.long_side)
+        size = network_size(record.size, self.config.short_side, self.config.long_side)
+        height, width = size
         image = pil_to_tensor(read_photo(record.image, record.size, size))
-        focal_length, centre_x, centre_y = record.camera
-        intrinsics = torch.tensor([[focal_length, 0, centre_x], [0, focal_length, centre_y], [0, 0, 1]])
-        intrinsics = resize_intrinsics(intrinsics, record.size, size)
-        boxes = torch.tensor([found.box for found in record.objects]).reshape(-1, 4)
+        intrinsics = resize_intrinsics(record.intrinsics(), record.size, size)
+
+        boxes = torch.tensor([annotation.box for annotation in record.objects]).reshape(-1, 4)
         boxes *= torch.tensor([width / record.size[1], height / record.size[0]]).repeat(2)
-        labels = torch.tensor([self.classes.index(found.category) + 1 for found in record.objects], dtype=torch.int64)
+        class_numbers = [self.config.classes.index(annotation.category) for annotation in record.objects]
+        labels = torch.tensor(class_numbers, dtype=torch.int64) + 1
+        bodies = [_load_body(annotation, mirrored) for annotation in record.objects]
 
         mask_size = size if resize_masks else record.size
         masks = torch.empty(len(boxes), *mask_size, dtype=torch.uint8)
-        bodies = []
-        for mask, found in zip(masks, record.objects, strict=True):
-            mask.copy_(pil_to_tensor(read_mask(found.mask, record.size, mask_size))[0])
-            shape, pose = load_shape(found.mesh), torch.tensor([*found.pose, (0, 0, 0, 1)])
-            if mirrored:
-                pose[0] *= -1
-            vertices = transform_points(shape.mesh.vertices, pose)
-            camera_to_solid = (pose @ shape.solid_to_mesh).inverse()[:3]
-            depth_range = torch.stack(vertices[:, 2].aminmax())
-            bodies.append(Body(Mesh(vertices, shape.mesh.faces), depth_range, shape.solid, camera_to_solid))
+        for row, annotation in enumerate(record.objects):
+            mask = read_mask(annotation.mask, record.size).resize(mask_size[::-1], Image.Resampling.BOX)
+            masks[row] = pil_to_tensor(mask)[0]
+
         if mirrored:
-            image, masks = image.flip(2), masks.flip(2)
+            image = image.flip(2)
+            masks = masks.flip(2)
             boxes[:, [0, 2]] = width - boxes[:, [2, 0]]
             intrinsics[0, 2] = width - 1 - intrinsics[0, 2]
         return Scene(number, image, intrinsics, boxes, labels, masks, bodies)
+
+
+def _load_body(annotation: Annotation, mirrored: bool) -> Body:
+    shape = load_shape(annotation.mesh)
+    pose = shape.placed(annotation.pose)
+    if mirrored:
+        pose[0] *= -1
+    vertices = transform_points(shape.mesh.vertices, pose)
+    depth_range = torch.stack(vertices[:, 2].aminmax())
+    camera_to_solid = (pose @ box_matrix(shape.mesh.vertices)).inverse()[:3]
+    return Body(Mesh(vertices, shape.mesh.faces), depth_range, shape.solid, camera_to_solid)

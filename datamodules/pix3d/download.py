@@ -11,9 +11,9 @@ ARCHIVE = Source(
     "http://pix3d.csail.mit.edu/data/pix3d.zip", "16dc7d5028d4064f4c3319966add05d9c7a87413fdd60f8a979c6df27224052c"
 )
 SPLIT_FILES = [
-    Source(f"https://dl.fbaipublicfiles.com/meshrcnn/pix3d/pix3d_{split}_{part}.json")
-    for split in ("s1", "s2")
-    for part in ("train", "test")
+    Source(f"https://dl.fbaipublicfiles.com/meshrcnn/pix3d/pix3d_{name}_{split}.json")
+    for name in ("s1", "s2")
+    for split in ("train", "test")
 ]
 
 

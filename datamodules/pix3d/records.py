@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from oneview.errors import InputError
 from oneview.files import read_json
@@ -37,13 +39,18 @@ class Record:
     camera: tuple[float, float, float]  # in pixels: focal length, then the principal point with centres at integers
     objects: tuple[Annotation, ...]
 
+    def intrinsics(self) -> Tensor:
+        focal_length, centre_x, centre_y = self.camera
+        return torch.tensor([[focal_length, 0, centre_x], [0, focal_length, centre_y], [0, 0, 1]])
 
-def split_file(root: Path, split: str, part: str) -> Path:
-    return root / f"pix3d_{split}_{part}.json"
+
+def split_file(root: Path, name: str, split: str) -> Path:
+    """Return the file of one of the splits that `data.split=name` reads."""
+    return root / f"pix3d_{name}_{split}.json"
 
 
 def read_index(path: Path) -> list[Record]:
-    """The records of a raw `pix3d.json`. Entries that name the same photo become objects of one record."""
+    """Read a raw `pix3d.json`. Entries that name the same photo become objects of one record."""
     entries = read_json(path)
     if not isinstance(entries, list):
         raise InputError(f"{path} must hold a list of records, as Pix3D's does, but holds a {type(entries).__name__}")
@@ -52,18 +59,20 @@ def read_index(path: Path) -> list[Record]:
         with naming(f"{path}, record {number}"):
             height, width = _size(*numbers(entry, "img_size", (2,)))
             focal_length = float(numbers(entry, "focal_length", ())) * width / SENSOR_WIDTH_MM
-            found = _annotation(path.parent, entry, entry["category"], numbers(entry, "bbox", (4,)), entry["mask"])
-            image = file_in(path.parent, entry["img"])
-            _add(records, Record(image, (height, width), _camera(focal_length, width / 2, height / 2), (found,)))
+            camera = _camera(focal_length, width / 2, height / 2)
+            box = numbers(entry, "bbox", (4,))
+            annotation = _annotation(path.parent, entry, entry["category"], box, entry["mask"])
+            _add(records, Record(file_in(path.parent, entry["img"]), (height, width), camera, (annotation,)))
     return list(records.values())
 
 
 def read_split_file(path: Path) -> list[Record]:
-    """The records of a COCO-style split file. An image without annotations is a record without objects."""
+    """Read a COCO-style split file. An image without annotations is a record without objects."""
     content = read_json(path)
     with naming(str(path)):
         categories = {entry["id"]: entry["name"] for entry in content["categories"]}
-        images, annotations = list(content["images"]), list(content["annotations"])
+        images = list(content["images"])
+        annotations = list(content["annotations"])
     bare: dict[object, Record] = {}
     for number, entry in enumerate(images):
         with naming(f"{path}, image {number}"):
@@ -77,15 +86,18 @@ def read_split_file(path: Path) -> list[Record]:
         with naming(f"{path}, annotation {number}"):
             if entry["image_id"] not in bare or entry["category_id"] not in categories:
                 raise ValueError("its image_id or category_id is not listed")
-            record, (x, y, width, height) = bare[entry["image_id"]], numbers(entry, "bbox", (4,))
+            record = bare[entry["image_id"]]
+            x, y, width, height = numbers(entry, "bbox", (4,))
             box = np.array([x, y, x + width, y + height])
-            found = _annotation(path.parent, entry, categories[entry["category_id"]], box, entry["segmentation"])
-            _add(records, Record(record.image, record.size, _camera(*numbers(entry, "K", (3,))), (found,)))
+            annotation = _annotation(path.parent, entry, categories[entry["category_id"]], box, entry["segmentation"])
+            camera = _camera(*numbers(entry, "K", (3,)))
+            _add(records, Record(record.image, record.size, camera, (annotation,)))
     return list(records.values())
 
 
 @contextmanager
 def naming(place: str) -> Iterator[None]:
+    """Turn whatever a malformed entry raises into a message that says where it is."""
     try:
         yield
     except (KeyError, TypeError, ValueError, OverflowError) as error:
@@ -103,6 +115,7 @@ def _add(records: dict[Path, Record], new: Record) -> None:
 
 
 def numbers(entry: dict[str, Any], key: str, shape: tuple[int, ...]) -> np.ndarray:
+    """Return an entry's value as a float64 array, which must be finite and of this shape."""
     try:
         values = np.array(entry[key], dtype=np.float64)
         if values.shape == shape and np.isfinite(values).all():

@@ -1,23 +1,29 @@
 """Reads every file of a dataset once before training, so that no problem waits until step 8,000."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import torch
+from PIL import Image
 
 from oneview.cameras import transform_points
+from oneview.datamodules.cache import CacheEntry, stamp
+from oneview.datamodules.inventory import hash_files, hash_picture, hash_values
 from oneview.datamodules.parallel import parallel_map
-from oneview.datamodules.pix3d.records import Record
-from oneview.datamodules.solids import load_shape
+from oneview.datamodules.pix3d.overlap import measure_overlap
+from oneview.datamodules.pix3d.records import Annotation, Record
+from oneview.datamodules.solids import Shape, load_shape
 from oneview.errors import InputError
-from oneview.files import cache_folder, digest, read_json, stamp, write_json
-from oneview.media.images import WrongSizeError, read_mask, read_photo
-from oneview.meshes.batch import area_vectors
+from oneview.media.images import WrongSizeError, read_photo
+from oneview.media.masks import read_mask
+from oneview.meshes import Mesh
+from oneview.meshes.files import mesh_files
+from oneview.terminal import listing
 
-_CACHE_FORMAT = 1
-_ANY_SMALL_SIZE = (8, 8)
+_THUMBNAIL_SIZE = (32, 32)  # enough to tell photos apart, and far quicker to decode than a whole one
 _LEAST_DEPTH_EXTENT = 1e-4  # as a share of the object's distance
 
 
@@ -25,57 +31,89 @@ class Severity(StrEnum):
     BROKEN = "broken"  # a file is missing or corrupt, which stops the run
     UNUSABLE = "unusable"  # the labels do not describe the photo, so the record is left out
     UNTRAINABLE = "untrainable"  # it has no frustum to learn in, but can be scored
+    CONTRADICTORY = "contradictory"  # the labels disagree with each other
 
 
-class Problem(NamedTuple):
-    severity: Severity
-    message: str
+class Findings(NamedTuple):
+    """What reading one record's files showed."""
+
+    problems: list[tuple[Severity, str]]
+    hashes: tuple[int, int]  # as in `Inventory`
+    signatures: list[list[float]]  # of its objects' shapes
+    overlaps: list[tuple[float, float]]  # the `iou` and `covered` of each object that could be measured
+
+    def messages(self, *severities: Severity) -> list[str]:
+        return [message for severity, message in self.problems if severity in severities]
 
 
-def screen(records: Sequence[Record]) -> list[list[Problem]]:
-    """Each record's problems. The answer is cached until a record or one of its files changes."""
-    meshes = sorted({found.mesh for record in records for found in record.objects})
-    images = [path for record in records for path in (record.image, *(found.mask for found in record.objects))]
-    cached = cache_folder() / "screening" / f"{digest(_CACHE_FORMAT, records, *map(stamp, meshes + images))}.json"
-    if cached.exists():
-        return [[Problem(Severity(severity), text) for severity, text in own] for own in read_json(cached)]
-    parallel_map(_cache_shape, meshes, "Preparing meshes")  # first, so that no two workers parse the same one
-    problems = parallel_map(_problems, records, "Checking records")
-    if not any(problem.severity == Severity.BROKEN for own in problems for problem in own):
-        write_json(cached, problems)  # a read may fail for passing reasons, such as permissions
-    return problems
+def screen(records: Sequence[Record]) -> list[Findings]:
+    """Return each record's findings, which are cached until a record or one of its files changes.
+
+    Raises:
+        InputError: naming the files that are missing or corrupt.
+    """
+    meshes = sorted({annotation.mesh for record in records for annotation in record.objects})
+    masks = [annotation.mask for record in records for annotation in record.objects]
+    geometry = [file for mesh in meshes for file in mesh_files(mesh)]
+    stamps = [stamp(path) for path in [*geometry, *masks, *(record.image for record in records)]]
+    results = CacheEntry("screening", (records, stamps)).get(partial(_screen_all, records, meshes))
+    return [Findings(*result) for result in results]
+
+
+def _screen_all(records: Sequence[Record], meshes: list[Path], _: Path) -> list[Findings]:
+    parallel_map(_cache_shape, meshes, "Preparing meshes")  # first, so that no two workers wait for the same one
+    findings = parallel_map(_screen_record, records, "Checking records")
+    if broken := [message for found in findings for message in found.messages(Severity.BROKEN)]:
+        raise InputError(f"Replace these files, or remove the records that name them:{listing(broken)}")
+    return findings
 
 
 def _cache_shape(path: Path) -> None:
-    try:
+    with suppress(InputError):  # it is reported with each record that uses it
         load_shape(path)
-    except InputError:
-        return  # reported with each record that uses it
 
 
-def _problems(record: Record) -> list[Problem]:
-    problems = []
-    for read, path in [(read_photo, record.image), *((read_mask, found.mask) for found in record.objects)]:
+def _screen_record(record: Record) -> Findings:
+    problems = list[tuple[Severity, str]]()
+
+    def attempt(read: Callable[..., Any], *arguments: Any) -> Any:
+        """Return what `read` gives, or note why it could not and return None."""
         try:
-            read(path, record.size, _ANY_SMALL_SIZE)
+            return read(*arguments)
         except InputError as error:
-            problems.append(
-                Problem(Severity.UNUSABLE if isinstance(error, WrongSizeError) else Severity.BROKEN, str(error))
-            )
-    for found in record.objects:
-        try:
-            mesh = load_shape(found.mesh).mesh
-        except InputError as error:
-            problems.append(Problem(Severity.BROKEN, str(error)))
-            continue
-        near, far = transform_points(mesh.vertices, torch.tensor(found.pose))[:, 2].aminmax()
-        subject = f"{record.image}: the {found.category}"
-        if not area_vectors(*mesh).any():
-            problems.append(Problem(Severity.BROKEN, f"{found.mesh} has no surface area"))
-        elif near + far <= 0:
-            problems.append(Problem(Severity.UNUSABLE, f"{subject} is behind the camera"))
-        elif near <= 0:
-            problems.append(Problem(Severity.UNTRAINABLE, f"{subject} reaches behind the camera"))
-        elif far - near < _LEAST_DEPTH_EXTENT * far:
-            problems.append(Problem(Severity.UNTRAINABLE, f"{subject} has no depth extent"))
-    return problems
+            problems.append((Severity.UNUSABLE if isinstance(error, WrongSizeError) else Severity.BROKEN, str(error)))
+            return None
+
+    thumbnail = attempt(read_photo, record.image, record.size, _THUMBNAIL_SIZE)
+    labels, signatures, overlaps = [], [], list[tuple[float, float]]()
+    for annotation in record.objects:
+        mask = attempt(read_mask, annotation.mask, record.size)
+        shape = attempt(load_shape, annotation.mesh)
+        if mask is not None and shape is not None:
+            problems += _check_object(record, annotation, mask, shape, overlaps)
+            signatures.append(shape.signature)
+            labels.append((annotation.category, annotation.box, annotation.pose, shape.file_hash))
+    if any(severity == Severity.BROKEN for severity, _ in problems):
+        return Findings(problems, (0, 0), signatures, overlaps)
+
+    files = hash_files(record.image, *(annotation.mask for annotation in record.objects))
+    content = files if thumbnail is None else hash_values(record.size, hash_picture(thumbnail))
+    return Findings(problems, (content, hash_values(files, record.camera, labels)), signatures, overlaps)
+
+
+def _check_object(
+    record: Record, annotation: Annotation, mask: Image.Image, shape: Shape, overlaps: list[tuple[float, float]]
+) -> list[tuple[Severity, str]]:
+    """Return what is wrong with one object's pose, and add to `overlaps` if it is in front of the camera."""
+    subject = f"{record.image}: the {annotation.category}"
+    vertices = transform_points(shape.mesh.vertices, shape.placed(annotation.pose))
+    near, far = vertices[:, 2].aminmax()
+    if near + far <= 0:
+        return [(Severity.UNUSABLE, f"{subject} is behind the camera")]
+    if near <= 0:
+        return [(Severity.UNTRAINABLE, f"{subject} reaches behind the camera")]
+    if far - near < _LEAST_DEPTH_EXTENT * far:
+        return [(Severity.UNTRAINABLE, f"{subject} has no depth extent")]
+    overlap = measure_overlap(record, annotation, mask, Mesh(vertices, shape.mesh.faces))
+    overlaps.append((overlap.iou, overlap.covered))
+    return [(Severity.CONTRADICTORY, f"{subject} {overlap.contradiction}")] if overlap.contradiction else []

@@ -18,12 +18,11 @@ def r2n2_intrinsics(side: int) -> Tensor:
 
 
 def r2n2_poses(views: Tensor) -> Tensor:
-    """(N, 3, 4) into our camera frame, from (N, 3) azimuths and elevations in degrees, and distance ratios."""
-    (sin_a, sin_e), (cos_a, cos_e), zero = (
-        views[:, :2].deg2rad().sin().T,
-        views[:, :2].deg2rad().cos().T,
-        0 * views[:, 0],
-    )
+    """Return (N, 3, 4) poses into our camera frame, from (N, 3) azimuths and elevations in degrees, and distances."""
+    angles = views[:, :2].deg2rad()
+    sin_a, sin_e = angles.sin().T
+    cos_a, cos_e = angles.cos().T
+    zero = torch.zeros_like(sin_a)
     right = [sin_a, zero, -cos_a, zero]
     down = [cos_a * sin_e, -cos_e, sin_a * sin_e, zero]
     forward = [-cos_a * cos_e, -sin_e, -sin_a * cos_e, _DISTANCE_UNIT * views[:, 2]]
@@ -31,11 +30,10 @@ def r2n2_poses(views: Tensor) -> Tensor:
 
 
 def read_poses(path: Path) -> Tensor:
-    """From a `rendering_metadata.txt`."""
+    """Read the poses of a `rendering_metadata.txt`."""
     try:
-        views = torch.tensor([[float(word) for word in line.split()] for line in read_lines(path) if line])[
-            :, [0, 1, 3]
-        ]
+        rows = [[float(word) for word in line.split()] for line in read_lines(path) if line]
+        views = torch.tensor(rows)[:, [0, 1, 3]]
         if views.isfinite().all() and (views[:, 2] > 0).all():
             return r2n2_poses(views)
     except (ValueError, IndexError):

@@ -8,17 +8,14 @@ from PIL import Image
 from torch.utils.data import DataLoader, default_collate
 from torchvision.transforms.functional import to_pil_image
 
-from oneview.datamodules.base import DataModule, Provenance, listing, taking_turns
-from oneview.datamodules.generated import is_generated, settings_folder
+from oneview.datamodules.base import DataModule, Provenance, previews_by_class
+from oneview.datamodules.generated import dataset_folder, is_generated
 from oneview.datamodules.mesh_config import MeshDataConfig
-from oneview.datamodules.parallel import parallel_map
 from oneview.datamodules.shapenet.camera import r2n2_intrinsics
 from oneview.datamodules.shapenet.dataset import ViewDataset, Views
 from oneview.datamodules.shapenet.generate import generate_renderings
 from oneview.datamodules.shapenet.layout import read_split
-from oneview.datamodules.shapenet.prepare import cache_file, prepare
 from oneview.datamodules.solids import solid_surface
-from oneview.errors import InputError
 from oneview.media.drawing import BLUE, ORANGE, PANEL_SIDE, contact_sheet, draw_mesh
 from oneview.meshes import Mesh
 from oneview.terminal import Table
@@ -32,57 +29,55 @@ class Previews(NamedTuple):
 
 
 class ShapeNetDataModule(DataModule):
+    """The splits are those of the split file, as published."""
+
     config: MeshDataConfig
 
     def __init__(self, config: MeshDataConfig, seed: int = 0) -> None:
         super().__init__(config, seed)
-        self.root = settings_folder(config.root, config.generate)
+        self.root = dataset_folder(config.root, config.generate, instead="data.generate=null")
         if config.generate:
             generate_renderings(self.root, config.generate)
-        self.split = read_split(self.root, config.classes)
-        config.classes = config.classes or sorted({model.synset for part in self.split.values() for model in part})
+        self.views = read_split(self.root, config.classes)
+        config.classes = config.classes or sorted({model.synset for views in self.views.values() for model in views})
 
     @cached_property
     def parts(self) -> dict[str, ViewDataset]:
-        files, config = {model: cache_file(model) for part in self.split.values() for model in part}, self.config
-        waiting = [model for model, file in files.items() if not file.exists()]
-        if problems := [line for own in parallel_map(prepare, waiting, "Preparing models") for line in own]:
-            raise InputError(f"Replace these files, or remove their models from the split file:{listing(problems)}")
-        return {
-            name: ViewDataset(views, files, config.classes, config.short_side, config.flip)
-            for name, views in self.split.items()
-        }
+        splits = ["test"] if self.scoring_only else self.views
+        return {split: ViewDataset(self.views[split], self.config) for split in splits}
 
-    def loader(self, part: str) -> DataLoader:
-        if part == "train":
-            return self.training_loader(self.parts[part], default_collate)
-        return self.scoring_loader(self.parts[part], self.config.device_batch_size or 16, default_collate)
+    def loader(self, split: str) -> DataLoader:
+        if split == "train":
+            return self.training_loader(self.parts[split], default_collate)
+        return self.scoring_loader(self.parts[split], self.config.device_batch_size or 16, default_collate)
 
-    def sample_name(self, number: int) -> str:
-        part = self.parts["train"]
-        return f"view {part.view_of[number]} of {part.models[part.model_of[number]].image_folder}"
+    def sample_name(self, split: str, number: int) -> str:
+        dataset = self.parts[split]
+        return f"view {dataset.view_of[number]} of {dataset.models[dataset.model_of[number]].image_folder}"
 
     def preview_batch(self) -> Previews:
-        dataset = self.parts["val" if self.has_validation else "test"]
-        firsts = np.unique(dataset.model_of, return_index=True)[1].tolist()
-        numbers = taking_turns(firsts, [model.synset for model in dataset.models])
+        dataset = self.preview_dataset()
+        first_views = np.unique(dataset.model_of, return_index=True)[1].tolist()
+        numbers = previews_by_class(first_views, [model.synset for model in dataset.models])
         return Previews(default_collate([dataset[n] for n in numbers]), [dataset.true_mesh(n) for n in numbers])
 
     def preview(self) -> Image.Image:
-        (views, meshes), intrinsics, rows = self.preview_batch(), r2n2_intrinsics(PANEL_SIDE), []
-        for image, mesh, *solid in zip(views.image, meshes, views.solid, views.camera_to_solid, strict=True):
-            photo, shown = (
-                to_pil_image(image).resize((PANEL_SIDE,) * 2),
-                ((mesh, BLUE), (solid_surface(*solid), ORANGE)),
-            )
-            rows.append([photo, *(draw_mesh(photo, own, intrinsics, color, 0.7) for own, color in shown)])
+        views, meshes = self.preview_batch()
+        intrinsics = r2n2_intrinsics(PANEL_SIDE)
+        rows = []
+        for row, mesh in enumerate(meshes):
+            photo = to_pil_image(views.image[row]).resize((PANEL_SIDE, PANEL_SIDE))
+            solid = solid_surface(views.solid[row], views.camera_to_solid[row])
+            with_mesh = draw_mesh(photo, mesh, intrinsics, BLUE, 0.7)
+            with_solid = draw_mesh(photo, solid, intrinsics, ORANGE, 0.7)
+            rows.append([photo, with_mesh, with_solid])
         return contact_sheet(["image", "mesh", "solid voxels"], rows)
 
     def examples(self) -> list[Image.Image]:
         return [to_pil_image(image) for image in self.preview_batch().views.image]
 
     def summary(self) -> Table:
-        rows = [[name, str(len(part.models)), str(len(part))] for name, part in self.parts.items()]
+        rows = [[split, str(len(dataset.models)), str(len(dataset))] for split, dataset in self.parts.items()]
         return Table(["part", "models", "images"], rows)
 
     def provenance(self, scores: dict[str, float]) -> Provenance:

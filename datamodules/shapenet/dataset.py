@@ -1,6 +1,7 @@
 """Turns prepared models into tensors."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,19 +14,24 @@ from torch.utils.data import Dataset
 from torchvision.transforms.functional import pil_to_tensor
 
 from oneview.cameras import transform_points
-from oneview.datamodules.base import Draw
+from oneview.datamodules.cache import CacheEntry
+from oneview.datamodules.inventory import Inventory
+from oneview.datamodules.mesh_config import MeshDataConfig
+from oneview.datamodules.parallel import parallel_map
+from oneview.datamodules.sampling import Draw
 from oneview.datamodules.shapenet.layout import Model
-from oneview.datamodules.shapenet.prepare import CACHED_POINTS
+from oneview.datamodules.shapenet.prepare import ARRAYS, CACHED_POINTS, cache_entry, prepare
 from oneview.datamodules.solids import unpack_solid
 from oneview.errors import InputError
 from oneview.media.images import read_image
 from oneview.meshes import Mesh
+from oneview.terminal import listing
 
 
 class Views(NamedTuple):
     """One rendering, or a batch of them. Geometry is in the camera frame."""
 
-    number: Tensor  # the position in its part
+    number: Tensor  # the position in its split
     image: Tensor  # (3, S, S) uint8
     label: Tensor  # the position of its synset in `data.classes`
     points: Tensor  # (20,000, 3), independent, so that any run of them is a fair sample
@@ -36,46 +42,67 @@ class Views(NamedTuple):
 
 
 class ViewDataset(Dataset[Views]):
-    def __init__(
-        self, views: Mapping[Model, list[int]], files: Mapping[Model, Path], classes: list[str], side: int, flip: bool
-    ) -> None:
-        self.models, self.files = list(views), [files[model] for model in views]
-        self.classes, self.side, self.flip = classes, side, flip
-        # Arrays, as each worker would end up with its own copy of a million tuples.
-        self.model_of = np.repeat(np.arange(len(views)), [len(own) for own in views.values()])
+    """Some views of each of some models, which are prepared if the cache lacks them."""
+
+    def __init__(self, views: Mapping[Model, list[int]], config: MeshDataConfig) -> None:
+        self.config = config
+        self.models = list(views)
+        self.folders = [cache_entry(model).folder for model in views]
+        # These are arrays, as each worker would end up with its own copy of a million tuples.
+        self.model_of = np.repeat(np.arange(len(views)), [len(numbers) for numbers in views.values()])
         self.view_of = np.concatenate(list(views.values()))
+
+        entry = CacheEntry("shapenet_split", ([folder.name for folder in self.folders], list(views.values())))
+        entry.get(partial(_prepare_split, views))
+        self.inventory = Inventory(*np.load(entry.folder / "inventory.npy"))
 
     def __len__(self) -> int:
         return len(self.view_of)
 
     def __getitem__(self, index: Draw | int) -> Views:
         number, seed = index if isinstance(index, Draw) else (index, 0)
-        model, view = self.models[self.model_of[number]], self.view_of[number]
-        with np.load(self.files[self.model_of[number]]) as file:
+        model = self.models[self.model_of[number]]
+        view = self.view_of[number]
+        with np.load(self.folders[self.model_of[number]] / ARRAYS) as file:
             arrays = dict(file)
-        if not 0 <= view < len(arrays["names"]):
-            raise InputError(f"The split file asks for view {view}, which {model.image_folder} lacks. Correct it.")
-        picture = read_image(model.image_folder / str(arrays["names"][view]))
-        image = pil_to_tensor(picture.resize((self.side, self.side), Image.Resampling.BILINEAR))
+
+        picture = read_image(model.image_folder / str(arrays["names"][view]), clear_to_black=True)
+        image = pil_to_tensor(picture.resize((self.config.short_side,) * 2, Image.Resampling.BILINEAR))
         pose = torch.cat([torch.from_numpy(arrays["poses"][view]), torch.eye(4)[3:]])
-        if self.flip and seed % 2:
-            image, pose[0] = image.flip(2), -pose[0]
-        points, normals = (
-            torch.from_numpy(arrays[name]).float().roll(seed // 2 % CACHED_POINTS, 0) for name in ("points", "normals")
-        )
+        if self.config.flip and seed % 2:
+            image = image.flip(2)
+            pose[0] *= -1
+        shift = seed // 2 % CACHED_POINTS  # so that a loss on the first few thousand sees other points each time
+        points = torch.from_numpy(arrays["points"]).float().roll(shift, 0)
+        normals = torch.from_numpy(arrays["normals"]).float().roll(shift, 0)
         return Views(
-            torch.tensor(number),
-            image,
-            torch.tensor(self.classes.index(model.synset)),
-            transform_points(points, pose),
-            F.normalize(normals @ pose[:3, :3].T),
-            unpack_solid(arrays["solid"]),
-            (pose @ torch.from_numpy(arrays["solid_to_mesh"])).inverse()[:3],
-            torch.tensor(arrays["sides"][view]),
+            number=torch.tensor(number),
+            image=image,
+            label=torch.tensor(self.config.classes.index(model.synset)),
+            points=transform_points(points, pose),
+            normals=F.normalize(normals @ pose[:3, :3].T),
+            solid=unpack_solid(arrays["solid"]),
+            camera_to_solid=(pose @ torch.from_numpy(arrays["solid_to_mesh"])).inverse()[:3],
+            side=torch.tensor(arrays["sides"][view]),
         )
 
     def true_mesh(self, number: int) -> Mesh:
-        """Only pictures need it."""
+        """Read a view's mesh, in the camera frame. Only pictures need it."""
         model = self.models[self.model_of[number]]
         vertices, faces = model.read_mesh()
-        return Mesh(transform_points(vertices, model.read_views()[1][self.view_of[number]]), faces)
+        _, poses = model.read_views()
+        return Mesh(transform_points(vertices, poses[self.view_of[number]]), faces)
+
+
+def _prepare_split(views: Mapping[Model, list[int]], folder: Path) -> None:
+    hashes, problems = [], []
+    for model, result in zip(views, parallel_map(prepare, list(views), "Preparing models"), strict=True):
+        if isinstance(result, str):
+            problems += result.splitlines()
+        elif max(views[model]) >= len(result):
+            problems.append(f"The split file asks for view {max(views[model])}, which {model.image_folder} lacks")
+        else:
+            hashes += [result[view] for view in views[model]]
+    if problems:
+        raise InputError(f"Replace these files, or remove their models from the split file:{listing(problems)}")
+    np.save(folder / "inventory.npy", Inventory.of(hashes))

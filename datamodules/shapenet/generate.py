@@ -15,28 +15,31 @@ from oneview.files import write_json
 from oneview.meshes import Mesh
 from oneview.meshes.files import write_mesh
 
-_VIEWS_FROM, _VIEWS_TO = [0, 25, 0.65], [360, 30, 0.95]  # R2N2's azimuths, elevations and distances
+# The range of R2N2's azimuths, elevations and distances.
+_VIEWS_FROM = [0, 25, 0.65]
+_VIEWS_TO = [360, 30, 0.95]
 
 
 def generate_renderings(root: Path, config: FurnitureConfig) -> None:
-    """Fill `root`, unless it is already complete. No shape is in two parts, and class names stand for synsets."""
+    """Fill `root`, unless it is already complete. No shape is in two splits, and class names stand for synsets."""
 
     def fill() -> None:
-        split = defaultdict[str, dict](lambda: defaultdict(dict))
-        for part, count in config.shape_counts().items():
-            write = partial(_write_model, root, config, part)
-            for model, views in parallel_map(write, range(count), f"Drawing {part} renderings"):
-                split[part][model.synset][model.name] = list(range(views))
-        write_json(root / SPLIT_FILE, split)
+        split_file = defaultdict[str, dict](lambda: defaultdict(dict))
+        for split, count in config.shape_counts().items():
+            write = partial(_write_model, root, config, split)
+            for model, views in parallel_map(write, range(count), f"Drawing {split} renderings"):
+                split_file[split][model.synset][model.name] = list(range(views))
+        write_json(root / SPLIT_FILE, split_file)
 
     generate_once(root, config, fill)
 
 
-def _write_model(root: Path, config: FurnitureConfig, part: str, number: int) -> tuple[Model, int]:
-    category, (vertices, faces), materials, random = random_piece(config.seed, part, number)
-    model, mesh = Model(root, category, f"{part}_{number:05}", False), Mesh(vertices @ rotation("y", -90).T, faces)
+def _write_model(root: Path, config: FurnitureConfig, split: str, number: int) -> tuple[Model, int]:
+    category, (vertices, faces), materials, random = random_piece(config.seed, split, number)
+    model = Model(root, category, f"{split}_{number:05}", processed=False)
+    mesh = Mesh(vertices @ rotation("y", -90).T, faces)  # ShapeNet's front is +x
     write_mesh(model.mesh_file, mesh)
-    views = uniform(random, _VIEWS_FROM, _VIEWS_TO, config.views if part == "train" else 1, 3)
+    views = uniform(random, _VIEWS_FROM, _VIEWS_TO, config.views if split == "train" else 1, 3)
     names = [f"{view:02}.png" for view in range(len(views))]
     model.image_folder.mkdir(parents=True, exist_ok=True)
     for name, pose in zip(names, r2n2_poses(views), strict=True):

@@ -1,5 +1,6 @@
 """A ShapeNet model's files, raw or as Mesh R-CNN's authors preprocess them, and the split file."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
 
@@ -7,19 +8,18 @@ import torch
 from torch import Tensor
 
 from oneview.datamodules.shapenet.camera import read_poses
+from oneview.datamodules.splits import SPLITS
 from oneview.errors import InputError
 from oneview.files import read_json, read_lines
 from oneview.meshes import Mesh
 from oneview.meshes.files import checked_mesh, read_mesh
 
 SPLIT_FILE = "pix2mesh_splits_val05.json"
-RENDERINGS, MESHES, VOXELS, PROCESSED = (
-    "ShapeNetRendering",
-    "ShapeNetCore.v1",
-    "ShapeNetCore.v1.binvox",
-    "ShapeNetV1processed",
-)
-_VIEWS = range(100_000)
+RENDERINGS = "ShapeNetRendering"
+MESHES = "ShapeNetCore.v1"
+VOXELS = "ShapeNetCore.v1.binvox"
+PROCESSED = "ShapeNetV1processed"
+_VIEW_NUMBERS = range(100_000)
 CLASS_NAMES = {
     "02691156": "plane",
     "02828884": "bench",
@@ -60,7 +60,7 @@ class Model(NamedTuple):
 
     @property
     def voxel_file(self) -> Path:
-        """It is optional."""
+        """This file is optional."""
         return self._in(VOXELS, "model.presolid.binvox")
 
     def read_mesh(self) -> Mesh:
@@ -70,7 +70,7 @@ class Model(NamedTuple):
         return checked_mesh(vertices.numpy(), faces.numpy(), self.mesh_file)
 
     def read_views(self) -> tuple[list[str], Tensor]:
-        """The images' names, and their poses (N, 3, 4)."""
+        """Return the images' names, and their poses (N, 3, 4)."""
         if self.processed:
             names, extrinsics = _read_torch(self.camera_file, "image_list", "extrinsics")
             poses = extrinsics[:, :3].float() * torch.tensor([[1], [-1], [-1]])  # theirs has y up and z backward
@@ -91,8 +91,9 @@ def _read_torch(path: Path, *keys: str) -> list:
 
 
 def read_split(root: Path, synsets: list[str]) -> dict[str, dict[Model, list[int]]]:
-    """Each part's models and their views. Some models have views in two parts. No `synsets` means all of them."""
-    path, processed = root / SPLIT_FILE, not (root / RENDERINGS).is_dir() and (root / PROCESSED).is_dir()
+    """Return each split's models and their views. Some models have views in two splits. No `synsets` means all."""
+    path = root / SPLIT_FILE
+    processed = not (root / RENDERINGS).is_dir() and (root / PROCESSED).is_dir()
     wanted = [SPLIT_FILE] if processed else [SPLIT_FILE, RENDERINGS, MESHES]
     if missing := [name for name in wanted if not (root / name).exists()]:
         raise InputError(
@@ -102,21 +103,18 @@ def read_split(root: Path, synsets: list[str]) -> dict[str, dict[Model, list[int
             "The experiment meshrcnn_shapenet_demo needs no dataset."
         )
     content = read_json(path)
+    splits = defaultdict[str, dict[Model, list[int]]](dict)
     try:
-        parts = {
-            part: {
-                Model(root, synset, name, processed): [_VIEWS.index(view) for view in views]
-                for synset, models in content[part].items()
-                if synset in synsets or not synsets
-                for name, views in models.items()
-                if views
-            }
-            for part in ("train", *["val"] * ("val" in content), "test")
-        }
-    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+        for split in SPLITS:
+            for synset, models in content.get(split, {}).items():
+                for name, views in models.items():
+                    if views and (synset in synsets or not synsets):
+                        model = Model(root, synset, name, processed)
+                        splits[split][model] = [_VIEW_NUMBERS.index(view) for view in views]
+    except (TypeError, ValueError, AttributeError, OverflowError):
         raise InputError(f"{path} must map train and test to synsets, those to models, and those to views.") from None
-    if unknown := set(synsets) - {model.synset for model in parts["train"]}:
-        raise InputError(f"{path} has no synset {min(unknown)}. Quote each one in data.classes, as in ['03001627'].")
-    if empty := [part for part in ("train", "test") if not parts[part]]:
-        raise InputError(f"{path} lists no {empty[0]} images. Add some.")
-    return {part: models for part, models in parts.items() if models}
+    if unknown := set(synsets) - {model.synset for models in splits.values() for model in models}:
+        raise InputError(f"{path} has no synset {min(unknown)}. Give eight digits, as in data.classes=[03001627].")
+    if "test" not in splits:
+        raise InputError(f"{path} lists no test images. Add some.")
+    return dict(splits)

@@ -7,14 +7,17 @@ from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
 from oneview.datamodules.shapenet.datamodule import ShapeNetDataModule
 from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
 from oneview.lightning_modules.meshrcnn.module import MeshRCNN
-from oneview.lightning_modules.meshrcnn.released import recognize
+from oneview.lightning_modules.meshrcnn.objects.released import recognize
 from oneview.lightning_modules.meshrcnn.writer import MeshWriter
 from oneview.lightning_modules.paper import Paper
 
+__all__ = ["PAPER", "MeshRCNN", "MeshRCNNConfig"]
+
+_DATAMODULES = {"pix3d": Pix3DDataModule, "manifest": ManifestDataModule, "shapenet": ShapeNetDataModule}
+
 
 def _datamodule(config: MeshDataConfig, seed: int) -> DataModule:
-    layouts = {"pix3d": Pix3DDataModule, "manifest": ManifestDataModule, "shapenet": ShapeNetDataModule}
-    return layouts[config.layout](config, seed)
+    return _DATAMODULES[config.layout](config, seed)
 
 
-PAPER = Paper(MeshRCNNConfig, MeshRCNN, MeshDataConfig, _datamodule, MeshWriter, recognize)
+PAPER = Paper(MeshRCNNConfig, MeshRCNN, MeshDataConfig, _datamodule, MeshWriter, recognize, MeshRCNN.PAPER)

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from oneview.lightning_modules.optimizer import OptimizerConfig
 from oneview.limits import AtLeast, Between
 
-Backbone = Literal["resnet18", "resnet34", "resnet50", "resnet101"]
 Count = Annotated[int, AtLeast(1)]
 Weight = Annotated[float, AtLeast(0)]
 Share = Annotated[float, Between(0, 1)]
@@ -19,9 +18,10 @@ RegionsPerImage = Annotated[float | None, AtLeast(0.01)]
 class EncoderConfig:
     """Takes the place of `detector` and `mask` when `data.layout` is shapenet."""
 
-    backbone: Backbone = "resnet50"
-    weights: Literal["imagenet", "random"] = "imagenet"
-    # Not in the paper: see compact.py. It zooms in on the object, and merges the backbone's first three stages.
+    backbone: str = "resnet50"  # resnet18, 34, 50 or 101, or the name of any timm model
+    weights: Literal["imagenet", "random"] = "imagenet"  # the first is whatever the backbone was pretrained on
+    frozen_stages: Annotated[int, Between(0, 5)] = 0  # the stem, then four stages. With 5, batch norm is frozen too
+    # Not in the paper: see compact/. It zooms in on the object, and merges the backbone's first three stages.
     compact: bool = False
     compact_side: Annotated[int, Between(32, 512)] = 64
     compact_channels: Count = 64
@@ -29,10 +29,11 @@ class EncoderConfig:
 
 @dataclass
 class DetectorConfig:
-    backbone: Backbone = "resnet50"
-    # coco is torchvision's Mask R-CNN, which fits only the default sizes. imagenet is timm's backbone.
+    backbone: str = "resnet50"  # resnet18, 34, 50 or 101, or the name of any timm model
+    # coco is torchvision's Mask R-CNN, which fits only the default backbone and sizes. imagenet is the backbone alone,
+    # with whatever it was pretrained on.
     weights: Literal["coco", "imagenet", "random"] = "coco"
-    frozen_stages: Annotated[int, Between(0, 5)] = 2  # the stem, then ResNet's four stages
+    frozen_stages: Annotated[int, Between(0, 5)] = 2  # the stem, then the four stages, so 5 is the whole backbone
     frozen_norm: bool = True
     finest_level: Annotated[int, Between(2, 5)] = 2  # of the feature pyramid, whose stride is 2^level
     channels: Count = 256

@@ -24,7 +24,8 @@ class DepthHead(nn.Module):
 
     def __init__(self, in_features: int, hidden: int, class_count: int) -> None:
         super().__init__()
-        first, second = nn.Linear(in_features, hidden), nn.Linear(hidden, hidden)
+        first = nn.Linear(in_features, hidden)
+        second = nn.Linear(hidden, hidden)
         for layer in (first, second):
             nn.init.kaiming_uniform_(layer.weight, a=1)  # Caffe2's "Xavier"
             nn.init.zeros_(layer.bias)
@@ -48,10 +49,12 @@ class VoxelHead(nn.Module):
         for layer in hidden:
             nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
             nn.init.zeros_(layer.get_parameter("bias"))
-            self.layers.extend([layer, *[nn.BatchNorm2d(config.channels)] * config.normalized, nn.ReLU(inplace=True)])
-        self.layers.append(
-            _initialized(nn.Conv2d(config.channels, config.size, 1), std=0.05 if config.normalized else 0.001)
-        )
+            self.layers.append(layer)
+            if config.normalized:
+                self.layers.append(nn.BatchNorm2d(config.channels))
+            self.layers.append(nn.ReLU(inplace=True))
+        predictor = nn.Conv2d(config.channels, config.size, 1)
+        self.layers.append(_initialized(predictor, std=0.05 if config.normalized else 0.001))
         self.normalized = config.normalized
 
     def forward(self, features: Tensor) -> Tensor:
@@ -62,11 +65,13 @@ class VoxelHead(nn.Module):
 class _ResidualBlock(nn.Module):
     def __init__(self, in_features: int, width: int) -> None:
         super().__init__()
-        self.first, self.second = GraphConv(in_features, width), GraphConv(width, width)
+        self.first = GraphConv(in_features, width)
+        self.second = GraphConv(width, width)
         self.skip = nn.Identity() if in_features == width else nn.Linear(in_features, width)
 
     def forward(self, features: Tensor, adjacency: Adjacency) -> Tensor:
-        return self.skip(features) + self.second(self.first(features.relu(), adjacency).relu_(), adjacency)
+        hidden = self.first(features.relu(), adjacency).relu_()
+        return self.skip(features) + self.second(hidden, adjacency)
 
 
 class RefinementStage(nn.Module):
@@ -74,9 +79,12 @@ class RefinementStage(nn.Module):
 
     def __init__(self, in_channels: int, config: MeshConfig, is_first: bool, padding: Padding) -> None:
         super().__init__()
-        width, self.residual, self.padding = config.channels, config.residual, padding
+        self.residual = config.residual
+        self.padding = padding
+        width = config.channels
         self.reduce = _initialized(nn.Linear(in_channels, width), std=0.01)
-        joined, later = 3 + width * (1 if is_first else 2), config.graph_convs - 1
+        joined = 3 + width if is_first else 3 + 2 * width  # the position, the image's features, and the last stage's
+        later = config.graph_convs - 1
         self.offset: nn.Module
         if config.residual:
             self.graph_convs = nn.ModuleList(_ResidualBlock(inputs, width) for inputs in [joined] + [width] * later)
@@ -90,17 +98,23 @@ class RefinementStage(nn.Module):
     def forward(
         self, maps: Sequence[Tensor], meshes: Meshes, positions: Tensor, previous: Tensor | None
     ) -> tuple[Meshes, Tensor]:
-        """The moved meshes and this stage's vertex features. `positions` (V, 3) are the vertices in the cube."""
+        """Return the moved meshes and this stage's vertex features. `positions` (V, 3) are in the cube."""
         adjacency = meshes.topology.adjacency
         aligned = align_and_reduce(
             maps, self.reduce.weight, positions[:, :2], meshes.topology.mesh_of_vertex, self.padding
         )
         features = (aligned + self.reduce.get_parameter("bias")).relu_()
-        joined = torch.cat([features, positions, *([] if previous is None else [previous])], 1)
-        for layer in self.graph_convs:
-            features = layer(joined, adjacency) if self.residual else layer(joined, adjacency).relu_()
-            joined = features if self.residual else torch.cat([features, positions], 1)
-        offsets = self.offset(joined, adjacency) if self.residual else self.offset(joined)
+        joined = torch.cat([features, positions] if previous is None else [features, positions, previous], 1)
+        if self.residual:
+            features = joined
+            for block in self.graph_convs:
+                features = block(features, adjacency)
+            offsets = self.offset(features, adjacency)
+        else:
+            for layer in self.graph_convs:
+                features = layer(joined, adjacency).relu_()
+                joined = torch.cat([features, positions], 1)
+            offsets = self.offset(joined)
         return meshes.with_vertices(meshes.vertices + offsets.float().tanh()), features
 
 
@@ -118,8 +132,9 @@ class MeshHead(nn.Module):
         meshes: Meshes,
         to_cube: Callable[[Meshes], Tensor] = lambda meshes: meshes.vertices,
     ) -> list[Meshes]:
-        """The meshes after each stage, from maps (R, C, h, w) of any sizes."""
-        refined, features = [], None
+        """Return the meshes after each stage, from maps (R, C, h, w) of any sizes."""
+        refined = []
+        features = None
         for stage in self.stages:
             if self.subdivide and features is not None:
                 meshes, features = subdivide(meshes, features)
@@ -128,5 +143,6 @@ class MeshHead(nn.Module):
         return refined
 
 
-def spheres(level: int, count: int, device: torch.device) -> Meshes:
-    return Meshes.pack([Mesh(*(values.to(device) for values in icosphere(level)))] * count)
+def unit_spheres(level: int, count: int, device: torch.device) -> Meshes:
+    vertices, faces = icosphere(level)
+    return Meshes.pack([Mesh(vertices.to(device), faces.to(device))] * count)

@@ -1,19 +1,33 @@
-"""The losses on refined meshes."""
+"""The losses on voxels and on refined meshes."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from oneview.kernels import chamfer_distance
 from oneview.kernels.neighbors.op import Metric
 from oneview.meshes import Meshes, Surface, edge_loss, sample_surface
 
 
+def voxel_loss(logits: Tensor, occupied: Tensor) -> Tensor:
+    """Return the binary cross-entropy, the mean over cells of -y ln p - (1 - y) ln (1 - p).
+
+    `occupied` (R, z, y, x) may be of only the first of the regions that have `logits`.
+    """
+    return F.binary_cross_entropy_with_logits(logits[: len(occupied)], occupied.float())
+
+
 def mesh_losses(
     stages: Sequence[Meshes], truth: Surface, farthest_target: float, metric: Metric = "squared"
 ) -> dict[str, Tensor]:
-    """The chamfer, normal and edge terms, each summed over the stages.
+    """Return three terms, each summed over the stages, between points P drawn from each mesh and the true points Q.
+
+    With q(p) the point of Q nearest to p, and the same from Q to P added on:
+        chamfer = the mean of |p - q(p)|^2, or of |p - q(p)| for the Euclidean `metric`
+        normal = the mean of 1 - |cos| of the angle between the normals at p and q(p)
+    The edge term is the mean squared length of the mesh's edges.
 
     Empty and non-finite meshes, and targets beyond `farthest_target`, drop out one by one and leave the rest alone.
     """

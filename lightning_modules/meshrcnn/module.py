@@ -1,62 +1,95 @@
-"""The Mesh R-CNN LightningModule."""
+"""The Mesh R-CNN LightningModule.
 
+Mask R-CNN finds each object's region; on ShapeNet the whole image is the region. A voxel head predicts a coarse shape
+in the frustum behind it, cubify turns those voxels into a mesh of any topology, and stages of graph convolution move
+the mesh's vertices. Each stage is compared with the true surface by points sampled from both.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from lightning.fabric.utilities import move_data_to_device
 from torch import Tensor
 
-from oneview.cameras import centred_intrinsics
 from oneview.datamodules.mesh_config import MeshDataConfig
-from oneview.datamodules.pix3d.dataset import Scene
-from oneview.datamodules.shapenet.camera import FOCAL_LENGTH
-from oneview.datamodules.shapenet.dataset import Views
-from oneview.errors import InputError
 from oneview.lightning_modules.base import Media, PaperModule
+from oneview.lightning_modules.meshrcnn.compact.model import CompactModel
 from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
-from oneview.lightning_modules.meshrcnn.object_model import ObjectModel
-from oneview.lightning_modules.meshrcnn.pictures import draw_objects, draw_scenes
-from oneview.lightning_modules.meshrcnn.prediction import Reconstruction, detect, focal_length, whole_photo
-from oneview.lightning_modules.meshrcnn.scene_model import SceneModel
-from oneview.lightning_modules.meshrcnn.scores import Pix3DScores, score_tables
-from oneview.lightning_modules.meshrcnn.shape_scores import ShapeNetScores
-from oneview.media.images import ImageSource, read_image
+from oneview.lightning_modules.meshrcnn.losses import mesh_losses, voxel_loss
+from oneview.lightning_modules.meshrcnn.network import Network
+from oneview.lightning_modules.meshrcnn.objects.model import ObjectModel
+from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
+from oneview.lightning_modules.meshrcnn.scenes.model import SceneModel
+from oneview.media.images import ImageSource
 from oneview.terminal import Table
-
-_MOST_SUBDIVIDED_LEVEL = 7  # 163,842 vertices
 
 
 class MeshRCNN(PaperModule):
     """A batch is a list of `Scene`s, or for ShapeNet, `Views`."""
 
+    PAPER = "meshrcnn"
+
     config: MeshRCNNConfig
+    data: MeshDataConfig
+    scores: Any
 
     def __init__(self, config: MeshRCNNConfig, data: MeshDataConfig) -> None:
-        super().__init__()
-        mesh = config.mesh
-        if config.voxel.size % 2:
-            raise InputError(f"model.voxel.size must be even, got {config.voxel.size}")
-        if mesh.sphere is not None and mesh.stages == 0:
-            raise InputError("model.mesh.sphere with model.mesh.stages=0 learns no shape. Change one of them.")
-        if mesh.subdivide and (4 if mesh.sphere is None else mesh.sphere) + mesh.stages - 1 > _MOST_SUBDIVIDED_LEVEL:
-            raise InputError("model.mesh.subdivide would make too many vertices. Lower model.mesh.stages or .sphere.")
-        self.config, self.data, self.has_weights = config, data, False
-        self.model: SceneModel | ObjectModel
-        if data.layout == "shapenet":
-            self.model, self.scores, self.main_score = ObjectModel(config), ShapeNetScores(data), "f1_0.3"
-        else:
-            self.model = SceneModel(config, len(data.classes))
-            self.scores, self.main_score = Pix3DScores(data.classes), "ap_mesh"
+        super().__init__(config, data)
+        self.model = _build_network(config, data)
+        self.scores = self.model.new_scores()
+        self.main_score = self.scores.MAIN
+        self.pretrained_prefix = f"model.{self.model.BACKBONE}."
         self.to(memory_format=torch.channels_last)
 
-    def load_initial_weights(self) -> None:
-        if not self.has_weights:
-            self.model.load_initial_weights()
-            self.has_weights = True
+    def forward(
+        self, images: Sequence[Tensor] | Tensor, intrinsics: Tensor | None = None, min_score: float = 0.5
+    ) -> list[list[Found]]:
+        """Return the objects in each (3, H, W) image, of bytes or from 0 to 1, which is taken at the size that it has.
 
-    def load_state_dict(self, *arguments: Any, **options: Any) -> Any:
-        self.has_weights = True  # so that training on starts from these
-        return super().load_state_dict(*arguments, **options)
+        Args:
+            intrinsics: (B, 3, 3) cameras. By default the focal length is assumed, and a ShapeNet model's is fixed.
+        """
+        as_bytes = [image * 255 if image.is_floating_point() else image for image in images]
+        return self.model.find_objects(as_bytes, intrinsics, min_score)
+
+    def training_step(self, batch: Any, batch_index: int) -> Tensor:
+        mesh = self.config.mesh
+        refine = self.global_step >= mesh.start_after or mesh.sphere is not None or self.warm_start
+        images, _ = self.model.inputs(batch)
+        return self.log_losses(self.losses(batch, refine), len(images))
+
+    def losses(self, batch: Any, refine: bool = True) -> dict[str, Tensor]:
+        """Return the weighted terms of the paper's objective. Without `refine`, the mesh head is left out."""
+        mesh = self.config.mesh
+        regions = self.model.training_regions(batch, refine and mesh.stages > 0)
+        terms = dict(regions.detection_losses)
+
+        if regions.features is not None:
+            voxel_logits = self.model.voxel_logits(regions.features)
+            if voxel_logits is not None and regions.true_voxels is not None:
+                terms["voxel"] = voxel_loss(voxel_logits, regions.true_voxels)
+            if regions.true_surfaces is not None:
+                cubified = self.model.initial_meshes(regions.features, voxel_logits)
+                stages = self.model.refine(regions.features, cubified)
+                terms |= mesh_losses(stages, regions.true_surfaces, mesh.farthest_target, self.config.loss.distance)
+
+        has_foreground = regions.features is not None
+        if not refine or not has_foreground:  # DDP waits for every head's gradients, so the idle ones get zeros
+            terms["idle"] = 0 * torch.stack([weight.sum() for weight in self.parameters()]).sum()
+        return self._weighted(terms)
+
+    def _weighted(self, terms: dict[str, Tensor]) -> dict[str, Tensor]:
+        weights = self.config.loss
+        if weights.over_stages == "mean":
+            per_stage = terms.keys() & {"chamfer", "normal", "edge"}
+            terms = terms | {name: terms[name] / self.config.mesh.stages for name in per_stage}
+        return {name: term * getattr(weights, name, 1) for name, term in terms.items()}
+
+    def validation_step(self, batch: Any, batch_index: int) -> None:
+        self.model.score(batch, self.scores)
+
+    def predict_step(self, batch: Any, batch_index: int) -> list[list[Found]]:
+        return self(*self.model.inputs(batch))
 
     @torch.no_grad()
     def predict(
@@ -67,56 +100,35 @@ class MeshRCNN(PaperModule):
         focal_length_35mm: float | None = None,
         min_score: float = 0.5,
     ) -> Reconstruction:
-        """The focal length is otherwise EXIF's, or assumed. A ShapeNet model has a fixed one."""
-        photo = read_image(image, clear_to_black=isinstance(self.model, ObjectModel))
-        if isinstance(self.model, ObjectModel):
-            if focal_length_px or focal_length_35mm:
-                raise InputError("A ShapeNet model has a fixed camera. Leave the focal length out.")
-            focal, origin = FOCAL_LENGTH * max(photo.size), "fixed: that of R2N2's renderings"
-            objects = [whole_photo(self.model, self.data, photo)]
-        else:
-            focal, origin = focal_length(image, photo.size, focal_length_px, focal_length_35mm)
-            objects = detect(self.model, self.data, photo, focal, min_score)
-        return Reconstruction(photo, centred_intrinsics(focal, (photo.height, photo.width)), origin, objects)
+        """Reconstruct one photo. The focal length is otherwise EXIF's, or assumed. A ShapeNet model's is fixed."""
+        return self.model.reconstruct(image, FocalLength(focal_length_px, focal_length_35mm), min_score)
 
-    def training_step(self, batch: list[Scene] | Views, _: int) -> Tensor:
-        refine = self.global_step >= self.config.mesh.start_after or self.config.mesh.sphere is not None
-        return self.log_losses(self.losses(batch, refine), len(batch.image if isinstance(batch, Views) else batch))
+    def load_initial_weights(self) -> None:
+        self.model.load_pretrained()
 
-    def losses(self, batch: Any, refine: bool = True) -> dict[str, Tensor]:
-        """The paper's objective, as weighted terms."""
-        stages, weights = self.config.mesh.stages, self.config.loss
-        terms = self.model.losses(batch, refine and stages > 0)
-        if not refine or ("box" in terms and "depth" not in terms):  # DDP still waits for the idle heads' gradients
-            terms["idle"] = 0 * torch.stack([weight.sum() for weight in self.parameters()]).sum()
-        if weights.over_stages == "mean":
-            terms |= {name: terms[name] / stages for name in terms.keys() & {"chamfer", "normal", "edge"}}
-        return {name: term * getattr(weights, name, 1) for name, term in terms.items()}
+    def start_from(self, weights: dict[str, Tensor], data: dict[str, Any]) -> list[str]:
+        """Keep the outputs of each class that both runs have, and take a backbone either whole or not at all."""
+        prefix = self.pretrained_prefix
+        backbone = {name: weight.shape for name, weight in self.named_parameters() if name.startswith(prefix)}
+        if any(name not in weights or weights[name].shape != shape for name, shape in backbone.items()):
+            weights = {name: value for name, value in weights.items() if not name.startswith(prefix)}
+        return super().start_from(self.model.for_our_classes(weights, data.get("classes", [])), data)
 
-    def validation_step(self, batch: list[Scene] | Views, _: int) -> None:
-        if isinstance(batch, Views):
-            stages = self.model(batch.image)
-            updates: list[tuple] = [(stages[0], stages[-1], batch)]
-        else:
-            updates = [(self.model(scene), scene) for scene in batch]
-        with torch.autocast(self.device.type, enabled=False):
-            for update in updates:
-                self.scores.update(*update)
-
-    test_step = validation_step
-
-    def tabulate(self, scores: dict[str, float]) -> list[Table]:
-        if isinstance(self.scores, ShapeNetScores):
-            return self.scores.tables(scores)
-        return score_tables(scores, self.data.classes)
-
-    def headline_scores(self) -> list[str]:
-        shapes = ["chamfer", "normal", "f1_0.1", "f1_0.3", "f1_0.5", "vertices"]
-        return shapes if self.data.layout == "shapenet" else ["ap_box", "ap_mask", "ap_mesh", "chamfer", "f1_0.3"]
+    @property
+    def variant(self) -> str | None:
+        return self.model.variant
 
     def draw(self, batch: Any) -> Media:
-        if isinstance(self.model, ObjectModel):
-            stages = [meshes.unpack() for meshes in self.model(batch.views.image)]
-            return draw_objects(*move_data_to_device((batch.views.image, stages[0], stages[-1], batch.meshes), "cpu"))
-        scenes, results = move_data_to_device((batch, [self.model(scene) for scene in batch]), "cpu")
-        return draw_scenes(scenes, results, self.data.classes)
+        return self.model.draw(batch)
+
+    def headline_scores(self) -> list[str]:
+        return list(self.scores.HEADLINE)
+
+    def tabulate(self, scores: dict[str, float]) -> list[Table]:
+        return self.scores.tables(scores)
+
+
+def _build_network(config: MeshRCNNConfig, data: MeshDataConfig) -> Network:
+    if data.layout != "shapenet":
+        return SceneModel(config, data)
+    return CompactModel(config, data) if config.encoder.compact else ObjectModel(config, data)

@@ -1,19 +1,12 @@
-"""From a photo to its objects, in the photo's own pixels."""
+"""What `MeshRCNN.predict` gives."""
 
 import math
 from typing import NamedTuple
 
 import torch
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
-from torchvision.transforms.functional import pil_to_tensor
 
-from oneview.cameras import centred_intrinsics, resize_intrinsics
-from oneview.datamodules.mesh_config import MeshDataConfig
-from oneview.datamodules.pix3d.dataset import network_size
-from oneview.lightning_modules.meshrcnn.object_model import ObjectModel
-from oneview.lightning_modules.meshrcnn.scene_model import SceneModel
-from oneview.lightning_modules.meshrcnn.scores import full_mask
 from oneview.media.images import ImageSource, exif_focal_length_35mm
 from oneview.meshes import Mesh
 
@@ -29,11 +22,19 @@ class Found(NamedTuple):
     label: str = "object"
     score: float | None = None
     box: Tensor | None = None  # (4,) x0, y0, x1, y1
-    mask: Tensor | None = None  # (H, W) booleans
+    box_mask: Tensor | None = None  # (28, 28) probabilities over the box
+    image_size: tuple[int, int] = (0, 0)  # the height and width of the photo that the box is in
 
     @property
     def mesh(self) -> Mesh:
         return self.stages[-1]
+
+    @property
+    def mask(self) -> Tensor | None:
+        """(H, W) booleans. They are made when asked for, as a large photo's masks would together fill the memory."""
+        if self.box is None or self.box_mask is None:
+            return None
+        return paste_mask(self.box_mask, self.box, self.image_size, self.image_size)
 
 
 class Reconstruction(NamedTuple):
@@ -43,43 +44,38 @@ class Reconstruction(NamedTuple):
     objects: list[Found]  # by falling score
 
 
-def focal_length(
-    source: ImageSource, size: tuple[int, int], pixels: float | None, millimetres: float | None
-) -> tuple[float, str]:
-    """In pixels, and where it came from."""
-    if pixels:
-        return pixels, "given"
-    sources = {"given": millimetres, "EXIF": exif_focal_length_35mm(source), "assumed": _ASSUMED_35MM}
-    origin, value = next((origin, value) for origin, value in sources.items() if value)
-    return value / _DIAGONAL_35MM * math.hypot(*size), f"{origin}: {value:g} mm on a 36 x 24 mm frame"
+class FocalLength(NamedTuple):
+    """What the user has said of it, if anything."""
+
+    pixels: float | None = None
+    millimetres: float | None = None  # on a 36 x 24 mm frame
+
+    def resolve(self, source: ImageSource, size: tuple[int, int]) -> tuple[float, str]:
+        """Return it in pixels, for a photo of this size, and where it came from."""
+        if self.pixels:
+            return self.pixels, "given"
+        if self.millimetres:
+            millimetres, origin = self.millimetres, "given"
+        elif from_exif := exif_focal_length_35mm(source):
+            millimetres, origin = from_exif, "EXIF"
+        else:
+            millimetres, origin = _ASSUMED_35MM, "assumed"
+        return millimetres / _DIAGONAL_35MM * math.hypot(*size), f"{origin}: {millimetres:g} mm on a 36 x 24 mm frame"
 
 
-def whole_photo(model: ObjectModel, data: MeshDataConfig, photo: Image.Image) -> Found:
-    side, (width, height) = max(photo.size), photo.size
-    square = ImageOps.expand(photo, ((side - width + 1) // 2, (side - height + 1) // 2))
-    left, top = (square.width - side) / 2, (square.height - side) / 2
-    image = square.resize((data.short_side,) * 2, Image.Resampling.BILINEAR, (left, top, left + side, top + side))
-    _, logits, _ = encoding = model.encode(pil_to_tensor(image)[None].to(model.frustum.device))
-    stages = [meshes.unpack()[0] for meshes in model.stages(encoding)]
-    return Found(stages, None if logits is None else logits[0].sigmoid())
+def paste_mask(mask: Tensor, box: Tensor, image_size: tuple[int, ...], size: tuple[int, ...]) -> Tensor:
+    """Return a box's (28, 28) probabilities as (height, width) booleans, for its image resized to `size`.
+
+    This is bilinear resampling at the box's exact position. torchvision rounds that, which thin legs do not survive.
+    """
+    x0, y0, x1, y1 = box
+    row_weights = _bilinear_weights(y0, y1, image_size[0], size[0], mask.shape[0])
+    column_weights = _bilinear_weights(x0, x1, image_size[1], size[1], mask.shape[1])
+    return row_weights @ mask @ column_weights.T > 0.5
 
 
-def detect(model: SceneModel, data: MeshDataConfig, photo: Image.Image, focal: float, min_score: float) -> list[Found]:
-    """One image cannot tell distance from size, so each object's centre is put at a depth of 1."""
-    own_size, device = (photo.height, photo.width), next(model.parameters()).device
-    size = network_size(own_size, data.short_side, data.long_side)
-    image = pil_to_tensor(photo.resize(size[::-1], Image.Resampling.BILINEAR)).to(device)
-    intrinsics = resize_intrinsics(centred_intrinsics(focal, own_size), own_size, size).to(device)
-    features = model.detector([image])
-    boxes, scores, labels = model.detector.detect(features)[0]
-    boxes, labels, scores = (values[scores >= min_score] for values in (boxes, labels, scores))
-    masks, logits, stages = model.shapes(features, boxes, labels, intrinsics, torch.ones_like(scores))
-    boxes = boxes * boxes.new_tensor([photo.width / size[1], photo.height / size[0]]).repeat(2)
-    found = []
-    for n, meshes in enumerate(zip(*stages, strict=True)):
-        voxels, mask = (
-            None if logits is None else logits[n].sigmoid(),
-            full_mask(masks[n], boxes[n], own_size, own_size),
-        )
-        found.append(Found(list(meshes), voxels, data.classes[int(labels[n]) - 1], float(scores[n]), boxes[n], mask))
-    return found
+def _bilinear_weights(start: Tensor, end: Tensor, image_side: int, side: int, cells: int) -> Tensor:
+    """Return (side, cells): each pixel's share of each of the cells that span `start` to `end` in the image."""
+    centres = (torch.arange(side, device=start.device) + 0.5) * image_side / side
+    in_cells = (centres - start) / (end - start) * cells - 0.5
+    return (1 - (in_cells[:, None] - torch.arange(cells, device=start.device)).abs()).relu()

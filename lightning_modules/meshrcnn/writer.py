@@ -13,9 +13,8 @@ from oneview.cameras import resize_intrinsics
 from oneview.errors import InputError
 from oneview.files import write_json
 from oneview.lightning_modules.meshrcnn.module import MeshRCNN
-from oneview.lightning_modules.meshrcnn.object_model import ObjectModel
 from oneview.lightning_modules.meshrcnn.pictures import together
-from oneview.lightning_modules.meshrcnn.prediction import Found, Reconstruction
+from oneview.lightning_modules.meshrcnn.prediction import Found, Reconstruction, paste_mask
 from oneview.lightning_modules.writer import PredictOptions, ResultWriter
 from oneview.media.drawing import BLUE, ORANGE, PANEL_SIDE, draw_mesh, draw_region, draw_turned
 from oneview.media.inputs import Input
@@ -36,18 +35,17 @@ class MeshWriter(ResultWriter):
 
     def __init__(self, module: MeshRCNN, out: Path, options: PredictOptions) -> None:
         super().__init__(module, out, options)
-        if isinstance(module.model, ObjectModel) and options._replace(stages=False, animations=0) != PredictOptions(
-            animations=0
-        ):
+        if set(options.given()) - {"stages", "animations", *module.model.PREDICT_OPTIONS}:
             raise InputError("A ShapeNet model has a fixed camera and no detector, so it takes only --stages.")
 
     def write(self, source: Input, animate: bool) -> None:
         if is_video(source.path):
             raise InputError(f"{source.path} is a video, and Mesh R-CNN takes photos")
-        options = {name: getattr(self.options, name) for name in self.OPTIONS if name != "stages"}
+        options = {name: getattr(self.options, name) for name in self.module.model.PREDICT_OPTIONS}
         result = move_data_to_device(self.module.predict(source.path, **options), "cpu")
-        (folder := self.out / source.name).mkdir(parents=True)
-        records = [self._write_object(folder / f"object_{n}", one) for n, one in enumerate(result.objects, 1)]
+        folder = self.out / source.name
+        folder.mkdir(parents=True)
+        records = [self._write_object(folder / f"object_{n}", found) for n, found in enumerate(result.objects, 1)]
         camera = {"width": result.photo.width, "height": result.photo.height, "intrinsics": result.intrinsics.tolist()}
         camera["focal_length_from"] = result.focal_length_from
         write_json(folder / "result.json", {"camera": camera, "objects": records}, indent=2)
@@ -55,26 +53,27 @@ class MeshWriter(ResultWriter):
         panels = _overlays(result)
         for name in ("detections", "overlay"):
             panels[name].save(folder / f"{name}.jpg", quality=92)
-        scene = together([one.mesh for one in result.objects])
+        scene = together([found.mesh for found in result.objects])
         _write_meshes(folder / "scene", scene, ".glb", ".obj")
         turned = partial(draw_turned, scene, scene.vertices, (PANEL_SIDE,) * 2, BLUE)
         if animate and len(scene.faces):
             write_gif(folder / "turntable.gif", map(turned, _TURNTABLE_DEGREES))
-        panels["turned"] = turned()
-        self.summarize({name: ImageOps.contain(panel, (PANEL_SIDE,) * 2) for name, panel in panels.items()})
+        if self.summary_has_room:
+            panels["turned"] = turned()
+            self.summarize({name: ImageOps.contain(panel, (PANEL_SIDE,) * 2) for name, panel in panels.items()})
 
-    def _write_object(self, stem: Path, one: Found) -> dict[str, Any]:
-        mesh = together([one.mesh])
-        record = {"name": stem.name, "label": one.label, "vertices": len(mesh.vertices), "faces": len(mesh.faces)}
+    def _write_object(self, stem: Path, found: Found) -> dict[str, Any]:
+        mesh = together([found.mesh])
+        record = {"name": stem.name, "label": found.label, "vertices": len(mesh.vertices), "faces": len(mesh.faces)}
         _write_meshes(stem, mesh, ".glb", ".obj")
-        if one.box is not None and one.mask is not None:
-            record |= {"score": one.score, "box": one.box.tolist()}
-            Image.fromarray(one.mask.numpy()).save(f"{stem}_mask.png")
+        if found.box is not None and (mask := found.mask) is not None:
+            record |= {"score": found.score, "box": found.box.tolist()}
+            Image.fromarray(mask.numpy()).save(f"{stem}_mask.png")
         if self.options.stages:
-            for stage, own in enumerate(one.stages):
-                _write_meshes(Path(f"{stem}_stage_{stage}"), together([own]), ".glb")
-            if one.voxels is not None:
-                np.save(f"{stem}_voxels.npy", one.voxels.numpy())
+            for stage, stage_mesh in enumerate(found.stages):
+                _write_meshes(Path(f"{stem}_stage_{stage}"), together([stage_mesh]), ".glb")
+            if found.voxels is not None:
+                np.save(f"{stem}_voxels.npy", found.voxels.numpy())
         return record
 
 
@@ -82,11 +81,12 @@ def _overlays(result: Reconstruction) -> dict[str, Image.Image]:
     side = min(max(*result.photo.size, 2 * PANEL_SIDE), _OVERLAY_SIDE)
     labelled = overlay = small = ImageOps.contain(result.photo, (side, side))
     intrinsics = resize_intrinsics(result.intrinsics, result.photo.size[::-1], small.size[::-1])
-    for one, color in zip(result.objects, cycle(_COLORS), strict=False):
-        overlay = draw_mesh(overlay, one.mesh, intrinsics, color, opacity=0.8)
-        if one.box is not None and one.mask is not None:
-            box = one.box * small.width / result.photo.width
-            labelled = draw_region(labelled, box, one.mask, f"{one.label} {one.score:.2f}", color)
+    for found, color in zip(result.objects, cycle(_COLORS), strict=False):
+        overlay = draw_mesh(overlay, found.mesh, intrinsics, color, opacity=0.8)
+        if found.box is not None and found.box_mask is not None:
+            box = found.box * small.width / result.photo.width
+            mask = paste_mask(found.box_mask, found.box, found.image_size, small.size[::-1])
+            labelled = draw_region(labelled, box, mask, f"{found.label} {found.score:.2f}", color)
     return {"photo": small, "detections": labelled, "overlay": overlay}
 
 

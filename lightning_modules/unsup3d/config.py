@@ -24,7 +24,7 @@ class WidthConfig:
 
 @dataclass
 class TemplateConfig:
-    """Not in the paper: see `template.py`. It takes the place of the depth, albedo, view and light networks."""
+    """Not in the paper: see `template/`. It takes the place of the depth, albedo, view and light networks."""
 
     enabled: bool = False
     depth_changes: Width = 48

@@ -6,6 +6,15 @@ Maps are (B, C, S, S), except depth, which is (B, S, S). A view is (rx, ry, rz i
 from typing import NamedTuple
 
 import torch
+from kornia.geometry import (
+    depth_to_3d_v2,
+    project_points,
+    quaternion_from_euler,
+    quaternion_to_rotation_matrix,
+    remap,
+    warp_frame_depth,
+)
+from kornia.geometry.conversions import convert_affinematrix_to_homography3d
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -22,86 +31,101 @@ _SAME_DEPTH = 0.005
 class Reprojection(NamedTuple):
     depth: Tensor  # (B, S, S) in the new view
     valid: Tensor  # (B, S, S), where the surface covers the whole pixel
-    grid: Tensor  # (B, S, S, 2), where each pixel lies in the canonical maps; -1 and 1 are the outer pixels' centres
+    pixels: Tensor  # (B, S, S, 2), the column and row at which each pixel lies in the canonical maps
 
     def resample(self, canonical: Tensor) -> Tensor:
-        return F.grid_sample(canonical, self.grid, align_corners=True) * self.valid[:, None]
+        """Return canonical maps (B, C, S, S) in the new view, with 0 where it shows no surface."""
+        columns, rows = self.pixels.unbind(3)
+        return remap(canonical, columns, rows, align_corners=True) * self.valid[:, None]
 
 
 def view_matrices(views: Tensor) -> tuple[Tensor, Tensor]:
-    """The (B, 3, 4) map P -> Rz Ry Rx (P - pivot) + pivot + t, and its inverse."""
-    (sx, sy, sz), (cx, cy, cz) = views[:, :3].sin().T, views[:, :3].cos().T
-    rows = [
-        [cz * cy, cz * sy * sx - sz * cx, cz * sy * cx + sz * sx],
-        [sz * cy, sz * sy * sx + cz * cx, sz * sy * cx - cz * sx],
-        [-sy, cy * sx, cy * cx],
-    ]
-    turn = torch.stack([torch.stack(row, 1) for row in rows], 1)
-    shift = (views[:, 3:] + F.pad(torch.ones_like(views[:, :1]), (2, 0)) - turn[:, :, 2])[..., None]
-    return torch.cat([turn, shift], 2), torch.cat([turn.mT, -(turn * shift).sum(1)[..., None]], 2)
+    """Return the (B, 3, 4) maps P -> Rz Ry Rx (P - pivot) + pivot + t of views (B, 6), and their inverses."""
+    angles, translation = views.split(3, 1)
+    rotation = quaternion_to_rotation_matrix(torch.stack(quaternion_from_euler(*angles.unbind(1)), 1))
+    pivot = F.pad(torch.ones_like(views[:, :1]), (2, 0))
+    shift = (translation + pivot - rotation[:, :, 2])[..., None]  # the last column is R times the pivot
+    inverse_shift = -(rotation * shift).sum(1)[..., None]
+    return torch.cat([rotation, shift], 2), torch.cat([rotation.mT, inverse_shift], 2)
 
 
 class Camera(nn.Module):
-    intrinsics: Tensor
-    rays: Tensor  # (S, S, 3), with z = 1
-    faces: Tensor
-
     def __init__(self, size: int, config: RenderConfig, max_depth_shift: float = 0) -> None:
         super().__init__()
-        self.size, self.config = size, config
+        self.size = size
+        self.config = config
         margin = max(_LEAST_MARGIN, max_depth_shift)  # a view moves the surface out of the canonical range
-        self.nearest, self.farthest = NEAREST - margin, FARTHEST + margin
-        intrinsics, steps = photo_intrinsics(size), torch.arange(float(size))
-        pixels = torch.cartesian_prod(torch.ones(1), steps, steps).flip(1).view(size, size, 3)
-        buffers = {"intrinsics": intrinsics, "rays": pixels @ intrinsics.inverse().T, "faces": grid_faces(size, size)}
-        for name, value in buffers.items():
-            self.register_buffer(name, value, persistent=False)
+        self.nearest = NEAREST - margin
+        self.farthest = FARTHEST + margin
+        intrinsics = photo_intrinsics(size)
+        self.intrinsics = nn.Buffer(intrinsics, persistent=False)
+        steps = torch.arange(float(size))
+        pixels = torch.cartesian_prod(torch.ones(1), steps, steps).flip(1).view(size, size, 3)  # column, row, 1
+        self.rays = nn.Buffer(pixels @ intrinsics.inverse().T, persistent=False)
+        self.faces = nn.Buffer(grid_faces(size, size), persistent=False)
 
     def points(self, depth: Tensor) -> Tensor:
-        """(B, S, S, 3)."""
-        return depth[..., None] * self.rays
+        """Return each pixel's point, (B, S, S, 3)."""
+        return depth_to_3d_v2(depth, self.intrinsics, xyz_grid=self.rays)
+
+    def moved_points(self, depth: Tensor, matrices: Tensor) -> Tensor:
+        """Return the points after the (B, 3, 4) maps, as (B, S x S, 3)."""
+        return transform_points(self.points(depth).flatten(1, 2), matrices)
+
+    def moved_pixels(self, depth: Tensor, matrices: Tensor) -> Tensor:
+        """Return (B, S, S, 2): the column and row at which each pixel is seen once its point has moved."""
+        points = self.moved_points(depth, matrices)
+        return project_points(points, self.intrinsics).view(-1, self.size, self.size, 2)
 
     def normals(self, depth: Tensor) -> Tensor:
-        """(B, 3, S, S) by central differences. They point away from the camera, and the outer ring's are (0, 0, 1)."""
-        points = depth[:, None] * self.rays.permute(2, 0, 1).contiguous()
-        ux, uy, uz = (points[..., 1:-1, 2:] - points[..., 1:-1, :-2]).unbind(1)
-        vx, vy, vz = (points[..., 2:, 1:-1] - points[..., :-2, 1:-1]).unbind(1)
-        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-        scale = (x * x + y * y + z * z + 1e-24).rsqrt()
-        return torch.stack([F.pad(axis * scale, (1, 1, 1, 1), value=v) for axis, v in ((x, 0), (y, 0), (z, 1))], 1)
+        """Return (B, 3, S, S) normals that point away from the camera. The outer ring's are (0, 0, 1).
 
-    def draw(self, depth: Tensor, forward: Tensor, side: int, offset: float = 0) -> Hit:
-        """The surface, moved by the matrices `forward`, in a side x side image. `offset` shifts the sampled points."""
+        They are the paper's central differences. kornia's come from a Sobel filter, which would change the scores.
+        """
+        points = depth[:, None] * self.rays.permute(2, 0, 1).contiguous()
+        ux, uy, uz = (points[..., 1:-1, 2:] - points[..., 1:-1, :-2]).unbind(1)  # rightwards
+        vx, vy, vz = (points[..., 2:, 1:-1] - points[..., :-2, 1:-1]).unbind(1)  # downwards
+        x = uy * vz - uz * vy
+        y = uz * vx - ux * vz
+        z = ux * vy - uy * vx
+        scale = (x * x + y * y + z * z + 1e-24).rsqrt()
+        ring = (1, 1, 1, 1)
+        return torch.stack([F.pad(x * scale, ring), F.pad(y * scale, ring), F.pad(z * scale, ring, value=1)], 1)
+
+    def draw(self, depth: Tensor, matrices: Tensor, side: int, offset: float = 0) -> Hit:
+        """Rasterize the moved surface into a side x side image. `offset` shifts the sampled points, in pixels."""
         intrinsics = self.intrinsics.clone()
         intrinsics[:2, 2] -= offset
         intrinsics = resize_intrinsics(intrinsics, (self.size, self.size), (side, side))
-        vertices = transform_points(self.points(depth).flatten(1, 2), forward)
+        vertices = self.moved_points(depth, matrices)
         return rasterize(vertices, self.faces, intrinsics, (side, side), check=False)  # a NaN shows in the loss
 
-    def moved_grid(self, depth: Tensor, matrices: Tensor) -> Tensor:
-        """(B, S, S, 2): where each pixel is seen once its point has moved."""
-        points = transform_points(self.points(depth).flatten(1, 2), matrices)
-        return (points[..., :2] / (points[..., 2:] * self.rays[-1, -1, 0])).view(-1, self.size, self.size, 2)
+    def reproject(self, depth: Tensor, views: Tensor) -> Reprojection:
+        """Show the canonical surface in the views.
+
+        Only depth is rasterized. Colour is then pulled from the canonical view, which gives smoother gradients.
+        """
+        forward, inverse = view_matrices(views)
+        samples = self.config.samples
+        hit = self.draw(depth, forward, self.size * samples, offset=0.5 if self.config.authors_offset else 0)
+        covered = hit.mask
+        seen = hit.depth
+        if samples > 1:
+            covered = F.avg_pool2d(covered.float(), samples) > 0.999
+            seen = F.avg_pool2d(seen, samples)
+        valid = covered & (seen < self.farthest)
+        seen = torch.where(valid, seen.clamp(min=self.nearest), self.farthest)
+        return Reprojection(seen, valid, self.moved_pixels(seen, inverse))
 
     def pull_back(self, image: Tensor, depth: Tensor, views: Tensor) -> Tensor:
-        """Each image in the canonical view. What is hidden takes the colour of what hides it."""
-        grid = self.moved_grid(depth.expand(len(image), -1, -1), view_matrices(views)[0])
-        return F.grid_sample(image, grid, align_corners=True)
+        """Return each image in the canonical view. What is hidden takes the colour of what hides it."""
+        forward = convert_affinematrix_to_homography3d(view_matrices(views)[0])
+        depth = depth.expand(len(image), -1, -1)[:, None]
+        return warp_frame_depth(image, depth, forward, self.intrinsics.expand(len(image), -1, -1))
 
     def visible(self, depth: Tensor, views: Tensor) -> Tensor:
-        """(B, S, S): the canonical pixels that the views show."""
-        forward = view_matrices(views)[0]
-        own = transform_points(self.points(depth).flatten(1, 2), forward)[..., 2].view_as(depth)
-        front = self.pull_back(self.draw(depth, forward, self.size).depth[:, None], depth, views)[:, 0]
-        return (own - front).abs() < _SAME_DEPTH
-
-    def reproject(self, depth: Tensor, views: Tensor) -> Reprojection:
-        """Only depth is rasterized. Colour is then pulled from the canonical view, which gives smoother gradients."""
-        (forward, inverse), samples = view_matrices(views), self.config.samples
-        hit = self.draw(depth, forward, self.size * samples, offset=0.5 * self.config.authors_offset)
-        covered, seen = hit.mask, hit.depth
-        if samples > 1:
-            covered, seen = F.avg_pool2d(covered.float(), samples) > 0.999, F.avg_pool2d(seen, samples)
-        valid = covered & (seen < self.farthest)
-        seen = seen.clamp(min=self.nearest).where(valid, self.farthest)
-        return Reprojection(seen, valid, self.moved_grid(seen, inverse))
+        """Return (B, S, S): whether the views show each canonical pixel."""
+        forward, _ = view_matrices(views)
+        moved_depth = self.moved_points(depth, forward)[..., 2].view_as(depth)
+        nearest_depth = self.pull_back(self.draw(depth, forward, self.size).depth[:, None], depth, views)[:, 0]
+        return (moved_depth - nearest_depth).abs() < _SAME_DEPTH

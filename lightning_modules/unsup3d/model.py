@@ -1,4 +1,4 @@
-"""The photo-geometric autoencoder: an image is split into depth, albedo, view and light, and rendered back."""
+"""The interface of Unsup3D's models: an image is split into depth, albedo, view and light, and rendered back."""
 
 import math
 from typing import NamedTuple
@@ -11,11 +11,8 @@ from oneview.datamodules.photos.camera import FARTHEST, NEAREST
 from oneview.errors import InputError
 from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
 from oneview.lightning_modules.unsup3d.geometry import Camera, Reprojection
-from oneview.lightning_modules.unsup3d.networks import ConfidenceNetwork, map_network, vector_network
-from oneview.lightning_modules.unsup3d.template import TemplateNetwork, coarsened
 
-BORDER_COLUMNS = 2
-_LEAST_SHADING = 0.2  # dividing by less would only show noise
+BORDER_COLUMNS = 2  # at each side of the depth map, which are fixed at `model.border_depth`
 
 
 class Light(NamedTuple):
@@ -24,7 +21,7 @@ class Light(NamedTuple):
     direction: Tensor  # (B, 3), in which the light travels, in the canonical frame
 
     def shade(self, normals: Tensor) -> Tensor:
-        """(B, 3, S, S) -> (B, 1, S, S)."""
+        """Return the Lambertian shading (B, 1, S, S) of normals (B, 3, S, S): ambient + diffuse x max(0, n . l)."""
         facing = (normals * self.direction[..., None, None]).sum(1, keepdim=True).clamp(min=0)
         return self.ambient[:, None, None, None] + self.diffuse[:, None, None, None] * facing
 
@@ -36,12 +33,11 @@ class Factors(NamedTuple):
     albedo: Tensor  # (B, 3, S, S) in [-1, 1]
     view: Tensor  # (B, 6)
     light: Light | Tensor  # without the light model, the shading itself, (B, 1, S, S)
-    pixel_sigma: Tensor | None = None  # (B, 2, S, S) in the input's view: direct, then mirrored
-    feature_sigma: Tensor | None = None
+    pixel_sigma: Tensor | None = None  # (B, 2, S, S) in the input's view: direct, then flipped
+    feature_sigma: Tensor | None = None  # (B, 2, S/4, S/4)
 
-    def sigmas(self, channel: int) -> list[Tensor | None]:
-        """Of the pixels and of the features, for the direct reconstruction (0) or the mirrored one (1)."""
-        return [None if sigma is None else sigma[:, channel, None] for sigma in (self.pixel_sigma, self.feature_sigma)]
+    def shading(self, normals: Tensor) -> Tensor:
+        return self.light.shade(normals) if isinstance(self.light, Light) else self.light
 
 
 class Rendering(NamedTuple):
@@ -52,95 +48,74 @@ class Rendering(NamedTuple):
 
 
 def lit(albedo: Tensor, shading: Tensor) -> Tensor:
+    """Multiply albedo by shading, where both it and the result run from -1 for black."""
     return (albedo + 1) * shading - 1
 
 
-def _in_depth_range(raw: Tensor) -> Tensor:
+def in_depth_range(raw: Tensor) -> Tensor:
     return (FARTHEST + NEAREST) / 2 + (FARTHEST - NEAREST) / 2 * raw.tanh()
 
 
 class Autoencoder(nn.Module):
+    """A subclass supplies the networks, in `factorize`. Images are (B, 3, S, S) in [-1, 1]."""
+
+    VARIANT: str | None = None  # what it is, if it is not the paper's
+
     def __init__(self, config: Unsup3DConfig, size: int) -> None:
         super().__init__()
-        self.config, width = config, config.width
-        if uneven := [name for name, channels in vars(width).items() if channels % 4]:
+        if uneven := [name for name, channels in vars(config.width).items() if channels % 4]:
             raise InputError(f"model.width.{uneven[0]} must be a multiple of 4")
+        self.config = config
         self.camera = Camera(size, config.render, config.max_depth_shift)
-        self.template = TemplateNetwork(config, size) if config.template.enabled and not config.supervised else None
-        if self.template is None:
-            self.depth = map_network(1, width.depth, width.finest, size)
-        if config.supervised:
-            return
-        if self.template is None:
-            self.albedo = map_network(3, width.albedo, width.finest, size)
-            self.view = vector_network(6, width.view, size)
-        if not config.light_model:
-            self.shading = map_network(1, width.albedo, width.finest, size)
-        elif self.template is None:
-            self.light = vector_network(4, width.light, size)
-        if config.confidence:
-            self.confidence = ConfidenceNetwork(width.confidence, size, for_features=config.loss.feature > 0)
 
-    def forward(self, image: Tensor, reread: bool = True) -> Factors:
-        """From images (B, 3, S, S) in [-1, 1]. Except in training, a template reads each twice and averages."""
-        config, image = self.config, image.contiguous(memory_format=torch.channels_last)
-        if config.supervised:  # the canonical view is the input's own
-            depth = _in_depth_range(self.depth(image)[:, 0].float())
-            return Factors(depth, image, depth.new_zeros(len(image), 6), torch.ones_like(depth[:, None]))
-        if self.template is None:
-            depth, albedo, view = (network(image).float() for network in (self.depth, self.albedo, self.view))
-            light = self.light(image).float() if config.light_model else None
-        else:
-            depth, albedo, view, light = self.template(image, self._aligned, reread)
-        pixel_sigma, feature_sigma = self.confidence(image) if config.confidence else (None, None)
-        if pixel_sigma is not None and self.template is not None and self.training:  # see follow_schedule
-            pixel_sigma = coarsened(pixel_sigma)
-        shading = (
-            self._light(light) if config.light_model and light is not None else 1 + self.shading(image).float().tanh()
-        )
-        return Factors(
-            self._depth(depth), albedo.contiguous().tanh(), self._view(view), shading, pixel_sigma, feature_sigma
-        )
+    def factorize(self, image: Tensor) -> Factors:
+        """Return the factors that training explains the images by."""
+        raise NotImplementedError
 
-    def _depth(self, raw: Tensor) -> Tensor:
-        depth = _in_depth_range(raw[:, 0] - raw[:, 0].mean((1, 2), keepdim=True))
-        return F.pad(depth[..., BORDER_COLUMNS:-BORDER_COLUMNS], (BORDER_COLUMNS,) * 2, value=self.config.border_depth)
+    def forward(self, image: Tensor) -> Factors:
+        """Return the best factors that the model can give, for scoring and predicting."""
+        return self.factorize(image)
 
-    def _view(self, raw: Tensor) -> Tensor:
-        (angles, shift, depth_shift), config = raw.split([3, 2, 1], 1), self.config
-        angles = angles * math.radians(config.max_rotation_degrees)
-        return torch.cat([angles, shift * config.max_shift, depth_shift * config.max_depth_shift], 1)
+    def follow_schedule(self, step: int, steps: int, warm_start: bool) -> None:
+        """Prepare for one of a run's training steps."""
 
-    def _light(self, raw: Tensor) -> Light:
-        least, slopes = self.config.least_diffuse, raw[:, 2:]
-        if self.template is not None:
-            # The paper's light stays within 45 degrees of the front, but a head that turns from a lamp needs more.
-            slopes = (1.4 * slopes).tan()
-        direction = F.normalize(F.pad(slopes, (0, 1), value=1))
-        return Light((raw[:, 0] + 1) / 2, least + (1 - least) * (raw[:, 1] + 1) / 2, direction)
+    def render(self, factors: Factors) -> Rendering:
+        """Shade the canonical albedo, and reproject it into the image's view."""
+        with torch.autocast(factors.depth.device.type, enabled=False):
+            normals = self.camera.normals(factors.depth)
+            shading = factors.shading(normals)
+            reprojection = self.camera.reproject(factors.depth, factors.view)
+            return Rendering(normals, shading, reprojection, reprojection.resample(lit(factors.albedo, shading)))
 
-    def _aligned(self, image: Tensor, raw_depth: Tensor, raw_view: Tensor) -> Tensor:
-        with torch.autocast(image.device.type, enabled=False):
-            return self.camera.pull_back(image, self._depth(raw_depth), self._view(raw_view))
+    def render_flipped(self, factors: Factors, direct: Rendering) -> Rendering:
+        """Render with depth and albedo mirrored, but neither the view nor the light.
 
-    def render(self, factors: Factors, mirrored: bool = False) -> Rendering:
-        """The image that the factors make. `mirrored` flips depth and albedo, but neither the view nor the light."""
-        depth = factors.depth.flip(-1) if mirrored and self.config.flip_depth else factors.depth
-        albedo = factors.albedo.flip(-1) if mirrored and self.config.flip_albedo else factors.albedo
-        with torch.autocast(depth.device.type, enabled=False):
-            normals = self.camera.normals(depth)
-            shading = factors.light.shade(normals) if isinstance(factors.light, Light) else factors.light
-            reprojection = self.camera.reproject(depth, factors.view)
-            return Rendering(normals, shading, reprojection, reprojection.resample(lit(albedo, shading)))
-
-    def retextured(self, image: Tensor, factors: Factors) -> Factors:
-        """With the photo itself, less its shading, as the albedo, which is sharper than any predicted one.
-
-        Where the photo does not show the surface, its mirror half does, and failing that the predicted albedo stays.
+        `direct` is the plain rendering, which a model whose maps cannot be lopsided may return instead.
         """
-        shading = self.render(factors).shading.clamp(min=_LEAST_SHADING)
-        seen = (self.camera.pull_back(image, factors.depth, factors.view) + 1) / shading - 1
-        visible = self.camera.visible(factors.depth, factors.view)[:, None].float()
-        share = F.avg_pool2d(visible, 3, stride=1, padding=1, count_include_pad=False) * visible  # hides the seams
-        behind = factors.albedo.lerp(seen.flip(-1), share.flip(-1))
-        return factors._replace(albedo=behind.lerp(seen, share))
+        depth = factors.depth.flip(-1) if self.config.flip_depth else factors.depth
+        albedo = factors.albedo.flip(-1) if self.config.flip_albedo else factors.albedo
+        return self.render(factors._replace(depth=depth, albedo=albedo))
+
+    # These bring the networks' raw outputs into their ranges.
+
+    def to_depth(self, raw: Tensor) -> Tensor:
+        """(B, 1, S, S) -> (B, S, S), centred on a depth of 1 and between its fixed borders."""
+        depth = in_depth_range(raw[:, 0] - raw[:, 0].mean((1, 2), keepdim=True))
+        inner = depth[..., BORDER_COLUMNS:-BORDER_COLUMNS]
+        return F.pad(inner, (BORDER_COLUMNS, BORDER_COLUMNS), value=self.config.border_depth)
+
+    def to_view(self, raw: Tensor) -> Tensor:
+        """(B, 6) in [-1, 1] -> radians and lengths."""
+        angles, shift, depth_shift = raw.split([3, 2, 1], 1)
+        angles = angles * math.radians(self.config.max_rotation_degrees)
+        return torch.cat([angles, shift * self.config.max_shift, depth_shift * self.config.max_depth_shift], 1)
+
+    def to_light(self, strengths: Tensor, slopes: Tensor) -> Light:
+        """Make a light from its ambient and diffuse strengths (B, 2) in [-1, 1], and its direction's x/z and y/z."""
+        ambient, diffuse = ((strengths + 1) / 2).unbind(1)
+        least = self.config.least_diffuse
+        return Light(ambient, least + (1 - least) * diffuse, F.normalize(F.pad(slopes, (0, 1), value=1)))
+
+    def to_shading(self, raw: Tensor) -> Tensor:
+        """(B, 1, S, S) -> shading from 0 to 2, for the ablation without a light model."""
+        return 1 + raw.float().tanh()

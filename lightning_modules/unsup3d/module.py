@@ -1,4 +1,9 @@
-"""The Unsup3D LightningModule."""
+"""The Unsup3D LightningModule.
+
+A photo is factorized into depth, albedo, view and light, which are rendered to give the photo back. They are rendered
+again with depth and albedo flipped from left to right, and that must give the photo too, which only a symmetric shape
+in a frontal view can do. A predicted sigma says where each reconstruction can be trusted.
+"""
 
 from typing import Any
 
@@ -10,104 +15,129 @@ from oneview.datamodules.photos.datamodule import PhotosConfig
 from oneview.datamodules.photos.dataset import Photos, to_signed
 from oneview.errors import InputError
 from oneview.lightning_modules.base import Media, PaperModule
+from oneview.lightning_modules.unsup3d.added_losses import added_losses
 from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
-from oneview.lightning_modules.unsup3d.losses import (
-    VGGFeatures,
-    contrast_loss,
-    feature_loss,
-    masked_mean,
-    mean_view_offset,
-    pixel_loss,
-    smoothness,
+from oneview.lightning_modules.unsup3d.losses import feature_loss, pixel_loss, smoothness_loss
+from oneview.lightning_modules.unsup3d.model import Autoencoder, Factors, Rendering
+from oneview.lightning_modules.unsup3d.networks import PaperAutoencoder
+from oneview.lightning_modules.unsup3d.pictures import draw_photos
+from oneview.lightning_modules.unsup3d.prediction import Decomposition, analyse, decomposition, frame_photo
+from oneview.lightning_modules.unsup3d.scores import (
+    DEPTH_SCORES,
+    PHOTO_SCORES,
+    Unsup3DScores,
+    batch_signals,
+    score_tables,
+    skipped_scores,
 )
-from oneview.lightning_modules.unsup3d.model import Autoencoder, Factors
-from oneview.lightning_modules.unsup3d.pictures import PANEL_SIDE, sheet_panels, surface
-from oneview.lightning_modules.unsup3d.prediction import Decomposition, decompose
-from oneview.lightning_modules.unsup3d.scores import Unsup3DScores, batch_signals, score_tables
-from oneview.lightning_modules.unsup3d.template import follow_schedule
-from oneview.media.cropping import framed
-from oneview.media.drawing import as_picture, contact_sheet
+from oneview.lightning_modules.unsup3d.supervised.model import SupervisedDepth, depth_loss
+from oneview.lightning_modules.unsup3d.template.model import TemplateAutoencoder
+from oneview.lightning_modules.unsup3d.vgg import VGGFeatures
+from oneview.media.cropping import cut_out
 from oneview.media.images import ImageSource, read_image
 from oneview.terminal import Table
 
 
 class Unsup3D(PaperModule):
+    PAPER = "unsup3d"
+
     config: Unsup3DConfig
+    data: PhotosConfig
     main_score = None  # true depth must not pick the weights of an unsupervised model, and a low loss proves little
 
     def __init__(self, config: Unsup3DConfig, data: PhotosConfig) -> None:
-        super().__init__()
-        if config.supervised and data.layout != "synface":
-            raise InputError("model.supervised needs true depth, which only data.layout=synface has.")
-        self.config, self.data = config, data
-        self.model = Autoencoder(config, data.size)
+        super().__init__(config, data)
+        self.model = _build_model(config, data.size)
         self.vgg = VGGFeatures() if config.loss.feature and not config.supervised else None
         self.scores = Unsup3DScores()
         self.to(memory_format=torch.channels_last)
 
-    def load_initial_weights(self) -> None:
-        if self.vgg is not None and self.config.loss.feature_weights == "imagenet" and not self.vgg.pretrained:
-            self.vgg.load_imagenet()
-
     def forward(self, image: Tensor) -> Factors:
+        """Factorize images (B, 3, S, S) in [-1, 1]."""
         return self.model(image)
 
-    @torch.no_grad()
-    def predict(self, image: ImageSource, *, crop: Any = "own") -> Decomposition:
-        """`crop` is as `data.crop`, and by default the run's own."""
-        picture = framed(read_image(image), self.data.crop if crop == "own" else crop, self.data.size)
-        return decompose(self.model, to_signed(np.array(picture)[None]).to(self.device))
-
-    def training_step(self, batch: Photos, _: int) -> Tensor:
-        if len(batch.image) < 2 and self.config.template.enabled:
-            raise InputError("model.template needs at least 2 images on each device. Raise data.batch_size.")
-        progress, weights = self.global_step / self.trainer.estimated_stepping_batches, self.config.loss
-        follow_schedule(self.model, self.global_step, int(self.trainer.estimated_stepping_batches))
-        terms, signals = self.losses(batch, 1.0 if progress < weights.full_flip_until else weights.flip)
-        self.log_dict({f"train/{name}": value for name, value in signals.items()}, batch_size=len(batch.image))
+    def training_step(self, batch: Photos, batch_index: int) -> Tensor:
+        steps = int(self.trainer.estimated_stepping_batches)
+        self.model.follow_schedule(self.global_step, steps, self.warm_start)
+        is_early = self.global_step < self.config.loss.full_flip_until * steps and not self.warm_start
+        terms, signals = self.losses(batch, flip_weight=1.0 if is_early else self.config.loss.flip)
+        self.log_training(signals, len(batch.image))
         return self.log_losses(terms, len(batch.image))
 
     def losses(self, batch: Photos, flip_weight: float) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-        """The paper's objective as weighted terms, and the signals that show a collapse."""
-        factors, weights = self.model(batch.image, reread=False), self.config.loss
+        """Return the weighted terms of the objective, and the signals that show a collapse."""
+        factors = self.model.factorize(batch.image)
         if self.config.supervised:
-            return {"depth": masked_mean((factors.depth - batch.depth).abs()[:, None], batch.foreground[:, None])}, {}
+            return {"depth": depth_loss(factors, batch)}, {}
         direct = self.model.render(factors)
-        # A template is either symmetric already or not to be flipped, so mirroring it would change nothing.
-        mirrored = direct if self.config.template.enabled else self.model.render(factors, mirrored=True)
-        mask = (direct.reprojection.valid & mirrored.reprojection.valid)[:, None].float()
-        target, terms = self.vgg(batch.image) if self.vgg else None, {}
-        for channel, (suffix, weight, rendering) in enumerate([("", 1, direct), ("_flip", flip_weight, mirrored)]):
-            image, (pixel_sigma, feature_sigma) = rendering.image * mask, factors.sigmas(channel)
-            terms[f"pixel{suffix}"] = weight * pixel_loss(image, batch.image, mask, pixel_sigma)
-            if self.vgg and target is not None:
-                error = feature_loss(self.vgg(image), target, mask, feature_sigma)
-                terms[f"feature{suffix}"] = weight * weights.feature * error
-        if weights.contrast:
-            terms["contrast"] = weights.contrast * contrast_loss(mirrored.image * mask, batch.image, mask)
-        if weights.smooth:
-            terms["smooth"] = weights.smooth * smoothness(factors.depth)
-        if weights.mean_view:
-            terms["mean_view"] = weights.mean_view * mean_view_offset(factors.view)
+        flipped = self.model.render_flipped(factors, direct)
+        terms = self.objective(batch.image, factors, direct, flipped, flip_weight)
         return terms, batch_signals(factors, direct)
 
-    def validation_step(self, batch: Photos, _: int) -> None:
+    def objective(
+        self, image: Tensor, factors: Factors, direct: Rendering, flipped: Rendering, flip_weight: float
+    ) -> dict[str, Tensor]:
+        """Return the terms of L(direct) + flip_weight x L(flipped), where L is the pixel loss plus the feature loss."""
+        weights = self.config.loss
+        mask = (direct.reprojection.valid & flipped.reprojection.valid)[:, None].float()
+        image_features = self.vgg(image) if self.vgg else None
+
+        terms = {}
+        for channel, (suffix, weight, rendering) in enumerate([("", 1, direct), ("_flip", flip_weight, flipped)]):
+            rendered = rendering.image * mask
+            terms[f"pixel{suffix}"] = weight * pixel_loss(rendered, image, mask, _channel(factors.pixel_sigma, channel))
+            if self.vgg and image_features is not None:
+                error = feature_loss(self.vgg(rendered), image_features, mask, _channel(factors.feature_sigma, channel))
+                terms[f"feature{suffix}"] = weight * weights.feature * error
+        if weights.smooth:
+            terms["smooth"] = weights.smooth * smoothness_loss(factors.depth)
+        return terms | added_losses(weights, factors, flipped.image, image, mask)
+
+    def validation_step(self, batch: Photos, batch_index: int) -> None:
         factors = self(batch.image)
         self.scores.update(batch, factors, self.model.render(factors), self.model.camera)
 
-    test_step = validation_step
+    def predict_step(self, batch: Photos, batch_index: int) -> Factors:
+        return self(batch.image)
+
+    @torch.no_grad()
+    def predict(self, image: ImageSource, *, crop: Any = "own") -> Decomposition:
+        """Decompose one picture. `crop` is as `data.crop`, and by default the run's own, adapted to the picture."""
+        photo = read_image(image)
+        picture = cut_out(photo, frame_photo(photo, self.data, crop), self.data.size)
+        return decomposition(self.model, analyse(self.model, to_signed(np.array(picture)[None]).to(self.device)))
+
+    def load_loss_weights(self) -> None:
+        if self.config.supervised and self.data.layout != "synface":
+            raise InputError("model.supervised needs true depth, which only data.layout=synface has.")
+        if self.vgg is not None and self.config.loss.feature_weights == "imagenet" and not self.vgg.pretrained:
+            self.vgg.load_imagenet()
+
+    @property
+    def variant(self) -> str | None:
+        return self.model.VARIANT
+
+    def draw(self, batch: Photos) -> Media:
+        return draw_photos(self.model, batch.image)
+
+    def headline_scores(self) -> list[str]:
+        return list(DEPTH_SCORES if self.data.layout == "synface" else PHOTO_SCORES)
 
     def tabulate(self, scores: dict[str, float]) -> list[Table]:
         return score_tables(scores, self.config.supervised)
 
-    def headline_scores(self) -> list[str]:
-        if self.data.layout == "synface":
-            return ["side_x100", "mad_degrees", "coverage"]
-        return ["reconstruction_l1", "convexity", "pose_spread_degrees"]
+    def skipped_scores(self, scores: dict[str, float]) -> dict[str, str]:
+        return skipped_scores(scores)
 
-    def draw(self, batch: Photos) -> Media:
-        factors = self(batch.image)
-        maps = sheet_panels(self.model, batch.image, factors)
-        rows = [[as_picture(panel, PANEL_SIDE) for panel in row] for row in zip(*maps.values(), strict=True)]
-        meshes = {f"surface_{row}": surface(self.model.camera, depth)[0] for row, depth in enumerate(factors.depth[:2])}
-        return Media({"panels": contact_sheet(list(maps), rows)}, meshes)
+
+def _build_model(config: Unsup3DConfig, size: int) -> Autoencoder:
+    if config.supervised:
+        return SupervisedDepth(config, size)
+    if config.template.enabled:
+        return TemplateAutoencoder(config, size)
+    return PaperAutoencoder(config, size)
+
+
+def _channel(sigma: Tensor | None, channel: int) -> Tensor | None:
+    """Return the (B, 1, H, W) sigma of the direct reconstruction (0) or of the flipped one (1)."""
+    return None if sigma is None else sigma[:, channel, None]

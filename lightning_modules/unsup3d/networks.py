@@ -2,15 +2,103 @@
 
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 
-from oneview.kernels import SameConv2d
+from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
+from oneview.lightning_modules.unsup3d.model import Autoencoder, Factors
 
 _CHANNELS_PER_GROUP = 4
 
 
+class PaperAutoencoder(Autoencoder):
+    """One network for each of depth, albedo, view, light and confidence."""
+
+    def __init__(self, config: Unsup3DConfig, size: int) -> None:
+        super().__init__(config, size)
+        width = config.width
+        self.depth = map_network(1, width.depth, width.finest, size)
+        self.albedo = map_network(3, width.albedo, width.finest, size)
+        self.view = vector_network(6, width.view, size)
+        if config.light_model:
+            self.light = vector_network(4, width.light, size)
+        else:
+            self.shading = map_network(1, width.albedo, width.finest, size)
+        if config.confidence:
+            self.confidence = ConfidenceNetwork(width.confidence, size, for_features=config.loss.feature > 0)
+
+    def factorize(self, image: Tensor) -> Factors:
+        image = image.contiguous(memory_format=torch.channels_last)
+        depth = self.to_depth(self.depth(image).float())
+        albedo = self.albedo(image).float().contiguous().tanh()
+        view = self.to_view(self.view(image).float())
+        sigmas = self.confidence(image) if self.config.confidence else (None, None)
+        if not self.config.light_model:
+            return Factors(depth, albedo, view, self.to_shading(self.shading(image)), *sigmas)
+        strengths, slopes = self.light(image).float().split(2, 1)
+        return Factors(depth, albedo, view, self.to_light(strengths, slopes), *sigmas)
+
+
+def map_network(channels: int, width: int, finest: int, size: int) -> nn.Sequential:
+    """Build image -> (B, channels, size, size). It has no skip connections, as its output is in another view."""
+    widths = _level_widths(width, size)
+    finest = min(finest, width)
+    layers = [*_bottleneck(widths, code=4 * width), _same(widths[-1], widths[-1], 3), nn.ReLU(True)]
+    for inputs, outputs in pairwise(reversed(widths)):
+        layers += _double(inputs, outputs) + _refine(outputs, outputs, 3)
+    layers += [nn.Upsample(scale_factor=2), *_refine(width, finest, 3), *_refine(finest, finest, 5)]
+    return nn.Sequential(*layers, _same(finest, channels, 5))
+
+
+def vector_network(outputs: int, width: int, size: int) -> nn.Sequential:
+    """Build image -> (B, outputs) in [-1, 1]."""
+    widths = _level_widths(width, size)
+    layers = nn.Sequential()
+    for inputs, channels in pairwise([3, *widths]):
+        layers.extend([_halve(inputs, channels), nn.ReLU(True)])
+    layers.extend([nn.Conv2d(widths[-1], widths[-1], 4, bias=False), nn.ReLU(True)])
+    return layers.extend([_same(widths[-1], outputs, 1), nn.Tanh(), nn.Flatten()])
+
+
+class ConfidenceNetwork(nn.Module):
+    """Image -> sigma for the pixels (B, 2, S, S) and for the features (B, 2, S/4, S/4): direct, then flipped."""
+
+    def __init__(self, width: int, size: int, for_features: bool) -> None:
+        super().__init__()
+        widths = _level_widths(width, size)
+        *to_quarter, to_half, to_full = (_double(*pair) for pair in pairwise([*reversed(widths), width]))
+        self.trunk = nn.Sequential(*_bottleneck(widths, code=2 * width))
+        for level in to_quarter:
+            self.trunk.extend(level)
+        self.pixels = nn.Sequential(*to_half, *to_full, _same(width, 2, 5), nn.Softplus())
+        self.features = nn.Sequential(_same(widths[1], 2, 3), nn.Softplus()) if for_features else None
+
+    def forward(self, image: Tensor) -> tuple[Tensor, Tensor | None]:
+        shared = self.trunk(image)
+        return self.pixels(shared).float(), None if self.features is None else self.features(shared).float()
+
+
+def _level_widths(width: int, size: int) -> list[int]:
+    """Return the channels at half the image's size, and so on down to 4 x 4."""
+    return [width] * (size // 64).bit_length() + [2 * width, 4 * width, 8 * width]
+
+
+def _bottleneck(widths: list[int], code: int) -> list[nn.Module]:
+    """Return the layers from the image to a vector of `code` numbers, and back to 4 x 4."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise([3, *widths[:-1]]):
+        layers += [_halve(inputs, outputs), _norm(outputs), nn.LeakyReLU(0.2, True)]
+    layers += [_halve(widths[-2], widths[-1]), nn.LeakyReLU(0.2, True)]
+    layers += [nn.Conv2d(widths[-1], code, 4, bias=False), nn.ReLU(True)]
+    return [*layers, nn.ConvTranspose2d(code, widths[-1], 4, bias=False), nn.ReLU(True)]
+
+
 def _norm(channels: int) -> nn.GroupNorm:
     return nn.GroupNorm(channels // _CHANNELS_PER_GROUP, channels)
+
+
+def _same(inputs: int, outputs: int, kernel_size: int) -> nn.Conv2d:
+    return nn.Conv2d(inputs, outputs, kernel_size, padding=kernel_size // 2, bias=False)
 
 
 def _halve(inputs: int, outputs: int) -> nn.Conv2d:
@@ -21,60 +109,5 @@ def _double(inputs: int, outputs: int) -> list[nn.Module]:
     return [nn.ConvTranspose2d(inputs, outputs, 4, stride=2, padding=1, bias=False), _norm(outputs), nn.ReLU(True)]
 
 
-def _refine(inputs: int, outputs: int, side: int = 3) -> list[nn.Module]:
-    return [SameConv2d(inputs, outputs, side), _norm(outputs), nn.ReLU(True)]
-
-
-def _level_widths(width: int, size: int) -> list[int]:
-    """The channels at half the image's size, and so on down to 4 x 4."""
-    return [width] * (size // 64).bit_length() + [2 * width, 4 * width, 8 * width]
-
-
-def _bottleneck(widths: list[int], code: int) -> list[nn.Module]:
-    """From the image to a vector, and back to 4 x 4."""
-    layers: list[nn.Module] = []
-    for inputs, outputs in pairwise([3, *widths[:-1]]):
-        layers += [_halve(inputs, outputs), _norm(outputs), nn.LeakyReLU(0.2, True)]
-    layers += [_halve(*widths[-2:]), nn.LeakyReLU(0.2, True), nn.Conv2d(widths[-1], code, 4, bias=False), nn.ReLU(True)]
-    return [*layers, nn.ConvTranspose2d(code, widths[-1], 4, bias=False), nn.ReLU(True)]
-
-
-def map_network(channels: int, width: int, finest: int, size: int) -> nn.Sequential:
-    """Image -> (B, channels, size, size). It has no skip connections, as its output is in another view."""
-    widths, finest = _level_widths(width, size), min(finest, width)
-    layers = [*_bottleneck(widths, 4 * width), SameConv2d(widths[-1], widths[-1], 3), nn.ReLU(True)]
-    for inputs, outputs in pairwise(reversed(widths)):
-        layers += _double(inputs, outputs) + _refine(outputs, outputs)
-    layers += [nn.Upsample(scale_factor=2), *_refine(width, finest), *_refine(finest, finest, 5)]
-    return nn.Sequential(*layers, SameConv2d(finest, channels, 5))
-
-
-def vector_network(outputs: int, width: int, size: int, normalized: bool = False) -> nn.Sequential:
-    """Image -> (B, outputs) in [-1, 1]."""
-    widths = _level_widths(width, size)
-    hidden = [*(_halve(*pair) for pair in pairwise([3, *widths])), nn.Conv2d(widths[-1], widths[-1], 4, bias=False)]
-    layers = nn.Sequential()
-    for layer in hidden:
-        layers.extend([layer, *[nn.BatchNorm2d(layer.out_channels)] * normalized, nn.ReLU(True)])
-    last = SameConv2d(widths[-1], outputs, 1)
-    if normalized:
-        last.weight.data /= 4  # start near the canonical view
-        for layer in hidden:
-            nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
-    return layers.extend([last, nn.Tanh(), nn.Flatten()])
-
-
-class ConfidenceNetwork(nn.Module):
-    """Image -> sigma for the pixels (B, 2, S, S) and for the features (B, 2, S/4, S/4): direct, then mirrored."""
-
-    def __init__(self, width: int, size: int, for_features: bool) -> None:
-        super().__init__()
-        widths = _level_widths(width, size)
-        upward = [_double(*pair) for pair in pairwise([*reversed(widths), width])]
-        self.trunk = nn.Sequential(*_bottleneck(widths, 2 * width), *(layer for up in upward[:-2] for layer in up))
-        self.pixels = nn.Sequential(*upward[-2], *upward[-1], SameConv2d(width, 2, 5), nn.Softplus())
-        self.features = nn.Sequential(SameConv2d(widths[1], 2, 3), nn.Softplus()) if for_features else None
-
-    def forward(self, image: Tensor) -> tuple[Tensor, Tensor | None]:
-        shared = self.trunk(image)
-        return self.pixels(shared).float(), None if self.features is None else self.features(shared).float()
+def _refine(inputs: int, outputs: int, kernel_size: int) -> list[nn.Module]:
+    return [_same(inputs, outputs, kernel_size), _norm(outputs), nn.ReLU(True)]

@@ -16,6 +16,7 @@ SETTINGS = [
 
 
 def recognize(checkpoint: dict[str, Any]) -> Released | None:
+    """Say how to import a checkpoint, if it is one of the authors'."""
     if "netD" not in checkpoint:
         return None
     networks = {name: dict(checkpoint[name]) for name in _NETWORKS if name != "netC" or name in checkpoint}
@@ -24,15 +25,16 @@ def recognize(checkpoint: dict[str, Any]) -> Released | None:
 
 
 def _load(module: Unsup3D, networks: dict[str, Any]) -> None:
-    """Our layers are in the authors' order, so the weights pair up by position."""
+    """Pair the weights up by position, as our layers are in the authors' order."""
     for theirs, ours in _NETWORKS.items():
         network = getattr(module.model, ours, None)
-        given, own = networks.get(theirs, {}), {} if network is None else network.state_dict()
+        given = networks.get(theirs, {})
+        wanted = {} if network is None else network.state_dict()
         weights = [given[key] for key in sorted(given, key=_position)]
-        if [weight.shape for weight in weights] != [weight.shape for weight in own.values()]:
+        if [weight.shape for weight in weights] != [weight.shape for weight in wanted.values()]:
             raise InputError(f"The checkpoint's {theirs} does not fit this experiment's model. Choose another --like.")
         if network is not None:
-            network.load_state_dict(dict(zip(own, weights, strict=True)))
+            network.load_state_dict(dict(zip(wanted, weights, strict=True)))
 
 
 def _position(key: str) -> tuple[str, int, bool]:

@@ -1,20 +1,25 @@
 """Depth scores beside their baselines, and the signs of a collapse. docs/unsup3d.md defines them."""
 
 import torch
+from kornia.geometry import remap
+from kornia.morphology import erosion
 from torch import Tensor
 from torch.nn import functional as F
-from torchmetrics import Metric
-from torchmetrics.utilities import dim_zero_cat
 
 from oneview.datamodules.photos.dataset import Photos
+from oneview.lightning_modules.metrics import RowMetric, finite_scores
 from oneview.lightning_modules.unsup3d.geometry import Camera
 from oneview.lightning_modules.unsup3d.model import Factors, Rendering
 from oneview.terminal import Table
 
-_GENERAL = ("reconstruction_l1", "rendered_share", "depth_spread", "convexity", "pose_spread_degrees", "shape_spread")
+DEPTH_SCORES = ("side_x100", "mad_degrees", "coverage")
+PHOTO_SCORES = ("reconstruction_l1", "convexity", "pose_spread_degrees")
+
+_MEANS = ("reconstruction_l1", "rendered_share", "depth_spread", "convexity")  # over the images
+_SPREADS = ("pose_spread_degrees", "shape_spread")
 _ERRORS = ("side_x100", "mad_degrees")
 _SUFFIXES = {"model": "", "constant depth": "_constant", "mean depth": "_mean_depth"}
-_DEPTH = ("coverage", *(name + suffix for suffix in _SUFFIXES.values() for name in _ERRORS))
+_DEPTH_COLUMNS = ("coverage", *(name + suffix for suffix in _SUFFIXES.values() for name in _ERRORS))
 
 # A score below its limit means that the run has collapsed in this way.
 _COLLAPSES = {
@@ -27,94 +32,112 @@ _COLLAPSES = {
 
 
 def eroded(mask: Tensor) -> Tensor:
-    """(B, S, S), by 3 x 3, with nothing outside the image."""
-    return F.avg_pool2d(mask.float(), 3, stride=1, padding=1) > 0.99
+    """Erode (B, S, S) booleans by 3 x 3, with nothing outside the image."""
+    values = mask[:, None].float()
+    return erosion(values, values.new_ones(3, 3), border_type="constant", border_value=0)[:, 0] > 0.5
 
 
-def depth_errors(depth: Tensor, truth: Tensor, mask: Tensor, camera: Camera) -> list[Tensor]:
-    """Each image's scale-invariant depth error x 100 and mean angle between normals. NaN where the mask is empty."""
+def depth_errors(depth: Tensor, truth: Tensor, mask: Tensor, camera: Camera) -> tuple[Tensor, Tensor]:
+    """Return each image's scale-invariant depth error x 100, and mean angle between normals. No mask gives NaN."""
 
     def mean(values: Tensor) -> Tensor:
         return (values * mask).sum((1, 2)) / mask.sum((1, 2))
 
-    ratio = depth.log() - truth.log()
+    log_ratio = depth.log() - truth.log()
+    variance = mean((log_ratio - mean(log_ratio)[:, None, None]).square())
     cosines = (camera.normals(depth) * camera.normals(truth)).sum(1).clamp(-1, 1)
-    return [100 * mean((ratio - mean(ratio)[:, None, None]).square()).sqrt(), mean(cosines.acos().rad2deg())]
+    return 100 * variance.sqrt(), mean(cosines.acos().rad2deg())
 
 
 def shape_signals(factors: Factors, rendering: Rendering) -> dict[str, Tensor]:
-    """For each image. The depth is read away from the edges, where the backdrop is."""
+    """Return (B,) values that show a collapse. The depth is read away from the edges, where the backdrop is."""
     eighth = factors.depth.shape[1] // 8
-    inner, middle = (factors.depth[:, n * eighth : -n * eighth, n * eighth : -n * eighth] for n in (1, 3))
+    inner = factors.depth[:, eighth:-eighth, eighth:-eighth]
+    middle = factors.depth[:, 3 * eighth : -3 * eighth, 3 * eighth : -3 * eighth]
     return {
         "rendered_share": rendering.reprojection.valid.float().mean((1, 2)),
         "depth_spread": inner.std((1, 2)),
         "convexity": inner.mean((1, 2)) - middle.mean((1, 2)),
-        "yaw": factors.view[:, 1].rad2deg(),
+        "yaw_degrees": factors.view[:, 1].rad2deg(),
     }
 
 
 @torch.no_grad()
 def batch_signals(factors: Factors, rendering: Rendering) -> dict[str, Tensor]:
+    """Sum those values up over a training batch."""
     signals = shape_signals(factors, rendering)
-    pose_spread = signals.pop("yaw").std(correction=0)
+    pose_spread = signals.pop("yaw_degrees").std(correction=0)
     return {name: values.mean() for name, values in signals.items()} | {"pose_spread_degrees": pose_spread}
 
 
-class Unsup3DScores(Metric):
-    full_state_update = False
-
-    # Flattened rows, one an image.
-    general: list[Tensor]
-    depth: list[Tensor]
-    keypoints: list[Tensor]  # predicted depths, then true ones
-
+class Unsup3DScores(RowMetric):
     def __init__(self) -> None:
-        super().__init__()
-        for name in ("general", "depth", "keypoints"):
-            self.add_state(name, [], "cat")
+        super().__init__(samples=("number", *_MEANS, "yaw_degrees", *_DEPTH_COLUMNS), keypoints=("predicted", "true"))
 
     def update(self, batch: Photos, factors: Factors, rendering: Rendering, camera: Camera) -> None:
+        seen = rendering.reprojection.depth
         error = (rendering.image - batch.image).abs().mean((1, 2, 3))  # what is not covered counts, as grey
-        self.general.append(torch.stack([error, *shape_signals(factors, rendering).values()], 1).flatten())
-        seen, valid, _ = rendering.reprojection
+        columns = shape_signals(factors, rendering) | {"reconstruction_l1": error}
+        if batch.numbers is not None:
+            columns["number"] = batch.numbers.float()
+
         if batch.depth is not None and batch.mean_depth is not None:
             scored = eroded(batch.foreground)
-            covered = scored & eroded(valid)
-            columns = [covered.sum((1, 2)) / scored.sum((1, 2)), *depth_errors(seen, batch.depth, covered, camera)]
-            for baseline in (torch.ones_like(seen), batch.mean_depth.expand_as(seen)):
-                columns += depth_errors(baseline, batch.depth, scored, camera)
-            self.depth.append(torch.stack(columns, 1).flatten())
+            covered = scored & eroded(rendering.reprojection.valid)
+            columns["coverage"] = covered.sum((1, 2)) / scored.sum((1, 2))
+            guesses = {
+                "": (seen, covered),
+                "_constant": (torch.ones_like(seen), scored),
+                "_mean_depth": (batch.mean_depth.expand_as(seen), scored),
+            }
+            for suffix, (depth, mask) in guesses.items():
+                side, mad = depth_errors(depth, batch.depth, mask, camera)
+                columns |= {f"side_x100{suffix}": side, f"mad_degrees{suffix}": mad}
+        undefined = torch.full_like(error, torch.nan)
+        self.add_rows("samples", torch.stack([columns.get(n, undefined) for n in self.column_names["samples"]], 1))
+
         if batch.keypoints is not None:
-            grid = batch.keypoints[:, None, :, :2] * 2 / (camera.size - 1) - 1
-            read = F.grid_sample(seen[:, None], grid, padding_mode="border", align_corners=True)[:, 0, 0]
-            self.keypoints.append(torch.stack([read, batch.keypoints[..., 2]], 1).flatten())
+            x, y, true = batch.keypoints[:, None].unbind(3)  # each (B, 1, K)
+            predicted = remap(seen[:, None], x, y, padding_mode="border", align_corners=True)[:, 0]
+            self.add_rows("keypoints", torch.stack([predicted, true], 3))
 
     def compute(self) -> dict[str, Tensor]:
-        general = dim_zero_cat(self.general).view(-1, 5)
-        *_, convexity, yaw = general.T
-        results = dict(zip(_GENERAL, [*general[:, :-1].mean(0), yaw.std(), convexity.std()], strict=True))
-        results["images"] = general.new_tensor(len(general))
-        if len(self.depth):
-            depth = dim_zero_cat(self.depth).view(-1, len(_DEPTH))
-            results |= zip(_DEPTH, depth.nanmean(0), strict=True)
-        if len(self.keypoints):
-            pairs = dim_zero_cat(self.keypoints).view(len(general), 2, -1).double()
-            predicted, true = (pairs - pairs.mean(0)).unbind(1)
-            results["keypoint_correlation"] = F.cosine_similarity(predicted, true, dim=0).abs().sum().float()
-        return {name: value for name, value in results.items() if value.isfinite()}
+        samples = self.columns("samples")
+        images = len(samples["number"])
+        results = {name: samples[name].mean() for name in _MEANS}
+        results["pose_spread_degrees"] = samples["yaw_degrees"].std() if images > 1 else torch.tensor(torch.nan)
+        results["shape_spread"] = samples["convexity"].std() if images > 1 else torch.tensor(torch.nan)
+        results["images"] = torch.tensor(float(images))
+        results |= {name: samples[name].nanmean() for name in _DEPTH_COLUMNS}
+
+        keypoints = self.columns("keypoints")
+        if len(keypoints["true"]):
+            predicted, true = (depths.reshape(images, -1).double() for depths in keypoints.values())  # (image, K)
+            correlations = F.cosine_similarity(predicted - predicted.mean(0), true - true.mean(0), dim=0)
+            results["keypoint_correlation"] = correlations.abs().sum()
+        return finite_scores(results)
+
+
+def skipped_scores(scores: dict[str, float]) -> dict[str, str]:
+    reason = "the surface covers none of the object" if "coverage" in scores else "this data has no true depth"
+    skipped = {name: reason for name in DEPTH_SCORES if name not in scores}
+    skipped |= {name: "it needs two images" for name in _SPREADS if name not in scores}
+    if "keypoint_correlation" not in scores:
+        skipped["keypoint_correlation"] = "this data has no keypoints"
+    return skipped
 
 
 def score_tables(scores: dict[str, float], supervised: bool) -> list[Table]:
-    def shown(name: str) -> str:
+    def cell(name: str) -> str:
         return f"{scores[name]:.4g}" if name in scores else "-"
 
+    tables = []
     if "coverage" in scores:
-        rows = [[title, *(shown(name + end) for name in (*_ERRORS, "coverage"))] for title, end in _SUFFIXES.items()]
-        depth = Table(["", *_ERRORS, "coverage"], rows)
-    else:
-        depth = Table(["skipped"], [["side_x100, mad_degrees and coverage: this data has no true depth"]])
-    names = [*_GENERAL, *["keypoint_correlation"] * ("keypoint_correlation" in scores)]
-    tables = [depth, Table(names, [[shown(name) for name in names]])]
+        rows = [[title, *(cell(name + suffix) for name in DEPTH_SCORES)] for title, suffix in _SUFFIXES.items()]
+        tables.append(Table(["", *DEPTH_SCORES], rows))
+    names = [name for name in (*_MEANS, *_SPREADS, "keypoint_correlation") if name in scores]
+    tables.append(Table(names, [[cell(name) for name in names]]))
     collapses = [[text] for name, (limit, text) in _COLLAPSES.items() if scores.get(name, limit) < limit]
-    return [*tables, Table(["collapse"], collapses)] if collapses and not supervised else tables
+    if collapses and not supervised:
+        tables.append(Table(["collapse"], collapses))
+    return tables

@@ -6,13 +6,14 @@ import numpy as np
 from PIL import Image
 
 from oneview.datamodules.photos.camera import FARTHEST, NEAREST
+from oneview.datamodules.photos.dataset import to_signed
 from oneview.files import write_json
 from oneview.lightning_modules.unsup3d import pictures
 from oneview.lightning_modules.unsup3d.model import Light
 from oneview.lightning_modules.unsup3d.module import Unsup3D
-from oneview.lightning_modules.unsup3d.prediction import Decomposition
+from oneview.lightning_modules.unsup3d.prediction import Analysis, analyse, frame_photo, surface
 from oneview.lightning_modules.writer import ResultWriter
-from oneview.media.cropping import crop_box, face_box
+from oneview.media.cropping import Box, cut_out, face_box
 from oneview.media.drawing import as_picture
 from oneview.media.inputs import Input
 from oneview.media.video import is_video, read_pictures, write_gif
@@ -30,34 +31,55 @@ class SurfaceWriter(ResultWriter):
     module: Unsup3D
 
     def write(self, source: Input, animate: bool) -> None:
-        crop = self.options.crop or self.module.data.crop
+        data = self.module.data
         for number, frame in enumerate(read_pictures(source.path)):
             name = f"{source.name}/{number:06}" if is_video(source.path) else source.name
-            if (box := face_box(frame) if self.options.faces else crop_box(crop, frame.size, source.path)) is None:
+            box = face_box(frame) if self.options.faces else frame_photo(frame, data, self.options.framing, source.path)
+            if box is None:
                 self.problems.append(f"{name}: no face was found. Frame it with --crop instead.")
                 continue
-            result, model = self.module.predict(frame, crop=box), self.module.model
-            maps = pictures.sheet_panels(model, 2 * result.image[None] - 1, result.factors)
-            if number == 0:
-                self.summarize({name: as_picture(panel[0], pictures.PANEL_SIDE) for name, panel in maps.items()})
-            (folder := self.out / name).mkdir(parents=True)
-            depth = (maps.pop("depth")[0, 0].cpu().numpy() * 65535).round().astype(np.uint16)
-            Image.fromarray(depth).save(folder / "depth.png")
-            for caption, panel in maps.items():
-                as_picture(panel[0]).save(folder / f"{caption}.png")
-            self._write_surface(result, folder, animate and not is_video(source.path))
+            image = to_signed(np.array(cut_out(frame, box, data.size))[None])
+            analysis = analyse(self.module.model, image.to(self.module.device))
 
-    def _write_surface(self, result: Decomposition, folder: Path, animate: bool) -> None:
-        camera, light = self.module.model.camera, result.factors.light
-        (texture := as_picture(result.texture)).save(folder / "texture.png")
+            folder = self.out / name
+            folder.mkdir(parents=True)
+            self._write_panels(analysis, folder, summarize=number == 0)
+            self._write_surface(analysis, folder)
+            self._write_view(analysis, box, folder)
+            if animate and not is_video(source.path):
+                self._write_animations(analysis, folder)
+
+    def _write_panels(self, analysis: Analysis, folder: Path, summarize: bool) -> None:
+        maps = {name: panel[0] for name, panel in pictures.panels(self.module.model, analysis).items()}
+        if summarize and self.summary_has_room:
+            self.summarize({name: as_picture(panel, pictures.PANEL_SIDE) for name, panel in maps.items()})
+        depth = (maps.pop("depth")[0].cpu().numpy() * 65535).round().astype(np.uint16)
+        Image.fromarray(depth).save(folder / "depth.png")
+        for name, panel in maps.items():
+            as_picture(panel).save(folder / f"{name}.png")
+
+    def _write_surface(self, analysis: Analysis, folder: Path) -> None:
+        texture = as_picture((analysis.texture[0] + 1) / 2)
+        texture.save(folder / "texture.png")
+        mesh, uv = surface(self.module.model.camera, analysis.factors.depth[0])
         for suffix in ("glb", "obj"):
-            write_textured_mesh(folder / f"mesh.{suffix}", for_viewers(result.mesh), result.uv, texture)
-        numbers = {"rotation_degrees": result.view[:3].rad2deg().tolist(), "translation": result.view[3:].tolist()}
-        numbers |= {"intrinsics": camera.intrinsics.tolist(), "depth_white_to_black": [NEAREST, FARTHEST]}
-        if isinstance(light, Light):
-            numbers |= {f"light_{name}": value[0].tolist() for name, value in light._asdict().items()}
+            write_textured_mesh(folder / f"mesh.{suffix}", for_viewers(mesh), uv, texture)
+
+    def _write_view(self, analysis: Analysis, box: Box, folder: Path) -> None:
+        view = analysis.factors.view[0]
+        numbers = {
+            "crop": list(box),
+            "rotation_degrees": view[:3].rad2deg().tolist(),
+            "translation": view[3:].tolist(),
+            "intrinsics": self.module.model.camera.intrinsics.tolist(),
+            "depth_white_to_black": [NEAREST, FARTHEST],
+        }
+        if isinstance(analysis.factors.light, Light):
+            numbers |= {f"light_{name}": value[0].tolist() for name, value in analysis.factors.light._asdict().items()}
         write_json(folder / "view.json", numbers, indent=2)
-        if animate:
-            textured = result.factors._replace(albedo=2 * result.texture[None] - 1)
-            write_gif(folder / "turntable.gif", pictures.turntable(camera, textured, _ANIMATION_SIDE))
-            write_gif(folder / "relighting.gif", pictures.relighting(camera, textured, _ANIMATION_SIDE))
+
+    def _write_animations(self, analysis: Analysis, folder: Path) -> None:
+        camera = self.module.model.camera
+        textured = analysis.factors._replace(albedo=analysis.texture.clamp(-1, 1))
+        write_gif(folder / "turntable.gif", pictures.turntable(camera, textured, _ANIMATION_SIDE))
+        write_gif(folder / "relighting.gif", pictures.relighting(camera, textured, _ANIMATION_SIDE))

@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 class Gaussians(NamedTuple):
     mean: Tensor  # (B, latent)
-    deviation: Tensor
+    std: Tensor
 
-    def kl(self) -> Tensor:
-        """From the standard normal, in nats a pair."""
-        return ((self.mean.square() + self.deviation.square() - 1) / 2 - self.deviation.log()).sum(1).mean()
+    def sample(self) -> Tensor:
+        """Draw one code from each, as mean + std x noise, so that both get a gradient."""
+        return self.mean + self.std * torch.randn_like(self.mean)
 
 
 class CodeBank(nn.Module):
@@ -20,24 +20,29 @@ class CodeBank(nn.Module):
 
     def __init__(self, size: int, latent: int) -> None:
         super().__init__()
-        self.codes = nn.Buffer(torch.zeros(size, 2, latent))
+        self.codes = nn.Buffer(torch.zeros(size, 2, latent))  # a ring of means and standard deviations
         self.added = nn.Buffer(torch.zeros((), dtype=torch.long))
 
     @torch.no_grad()
     def add(self, codes: Gaussians) -> None:
+        """Add a batch's codes, unless any is not finite. That is decided on the device, which saves a wait."""
         newest = torch.stack(codes, 1)[: len(self.codes)]
-        self.codes[(self.added + torch.arange(len(newest), device=newest.device)) % len(self.codes)] = newest
-        self.added.add_(len(newest))
+        slots = (self.added + torch.arange(len(newest), device=newest.device)) % len(self.codes)
+        is_finite = newest.isfinite().all()
+        self.codes[slots] = torch.where(is_finite, newest, self.codes[slots])
+        self.added.add_(len(newest) * is_finite)
 
     def filled(self) -> Gaussians:
         return Gaussians(*self.codes[: max(int(self.added), 1)].unbind(1))
 
     def sample(self, count: int, generator: torch.Generator) -> Tensor:
-        """The generator is on the CPU, so that every device draws the same codes."""
-        mean, deviation = self.filled()
+        """Draw (count, latent) codes. The generator is on the CPU, so that every device draws the same ones."""
+        mean, std = self.filled()
         rows = torch.randint(len(mean), (count,), generator=generator)
-        return mean[rows] + deviation[rows] * torch.randn(count, mean.shape[1], generator=generator).to(mean.device)
+        noise = torch.randn(count, mean.shape[1], generator=generator)
+        return mean[rows] + std[rows] * noise.to(mean.device)
 
     def most_used(self, count: int) -> Tensor:
-        """The dimensions whose means vary the most."""
-        return self.filled().mean.var(0, correction=0).argsort(descending=True, stable=True)[:count]
+        """Return the dimensions whose means vary the most."""
+        variances = self.filled().mean.var(0, correction=0)
+        return variances.argsort(descending=True, stable=True)[:count]

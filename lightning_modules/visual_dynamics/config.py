@@ -32,7 +32,7 @@ class LayersConfig:
 class LossConfig:
     # What shares one variance. With `pair`, small motions count as much as large ones; with `batch`, hard pairs count.
     variance: Literal["batch", "pair"] = "batch"
-    # The share of the squared error that a nat of code must save. Being a share, it suits any dataset.
+    # The loss is ln(squared error) + kl x KL, with KL in nats. Raising it makes the code carry less of the motion.
     kl: Annotated[float, AtLeast(0)] = 0.01
     area: Annotated[float, AtLeast(0)] = 0.0  # not in the paper: of the finest segments, so that they hug what moves
     warmup: Annotated[float, Between(0, 1)] = 0.3  # the first share of the run, over which both rise from 0
@@ -49,7 +49,7 @@ class SamplingConfig:
 class DynamicsConfig:
     # The others are baselines: no code at all, no KL term and no noise, and flow from the nearest training frames.
     method: Literal["vae", "deterministic", "autoencoder", "flow"] = "vae"
-    # `concatenated` is the paper's pyramid without cross convolution. `layers` is not in the paper: see layers.py.
+    # `concatenated` is the paper's pyramid without cross convolution. `layers` is not in the paper: see layered/.
     network: Literal["pyramid", "concatenated", "layers"] = "pyramid"
     pyramid: PyramidConfig = field(default_factory=PyramidConfig)
     layers: LayersConfig = field(default_factory=LayersConfig)

@@ -1,9 +1,11 @@
-"""What both networks share. Frames are (B, 3, S, S) in [0, 1], and codes are (B, latent)."""
+"""The interface of the networks, and cross convolution.
+
+Frames are (B, 3, S, S) in [0, 1], and codes are (B, latent).
+"""
 
 from torch import Tensor, nn
 from torch.nn import functional as F
-
-from oneview.kernels import SameConv2d
+from torchvision.ops import Conv2dNormActivation
 
 
 def cross_convolve(maps: Tensor, kernels: Tensor) -> Tensor:
@@ -11,36 +13,38 @@ def cross_convolve(maps: Tensor, kernels: Tensor) -> Tensor:
 
     Outside a map is zero. A 1 that is one entry right of a kernel's middle moves the map one pixel left.
     """
-    grouped, (height, width) = kernels.flatten(0, 1)[:, None], kernels.shape[-2:]
-    stacked = maps.reshape(-1, len(grouped), *maps.shape[-2:])
-    return F.conv2d(stacked, grouped, padding=(height // 2, width // 2), groups=len(grouped)).reshape(maps.shape)
+    height, width = kernels.shape[-2:]
+    filters = kernels.flatten(0, 1)[:, None]  # (B x C, 1, h, w): each sample's segment is a group of its own
+    stacked = maps.reshape(-1, len(filters), *maps.shape[-2:])
+    return F.conv2d(stacked, filters, padding=(height // 2, width // 2), groups=len(filters)).reshape(maps.shape)
 
 
-def block(inputs: int, outputs: int, side: int, stride: int = 1) -> nn.Sequential:
-    convolution = (
-        SameConv2d(inputs, outputs, side)
-        if stride == 1
-        else nn.Conv2d(inputs, outputs, side, stride, padding=(side - 1) // 2, bias=False)
-    )
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(True))
+def block(inputs: int, outputs: int, kernel_size: int, stride: int = 1) -> nn.Sequential:
+    """Return a convolution, batch norm and ReLU."""
+    return Conv2dNormActivation(inputs, outputs, kernel_size, stride)
 
 
 class Network(nn.Module):
+    variant: str | None = None  # what it is, if it is not the paper's
     latent: int
     motion_encoder: nn.Module
 
     def encode_motion(self, first: Tensor, second: Tensor) -> Tensor:
-        """(B, 2 x latent): the code's mean, then its log-variance."""
+        """Return (B, 2 x latent): the code's mean, then its log-variance."""
         raise NotImplementedError
 
     def encode_image(self, first: Tensor) -> list[Tensor]:
-        """All that does not depend on the code, so that sampling many futures does this once."""
+        """Return the segments, and all else that does not depend on the code, so that sampling does this once."""
         raise NotImplementedError
 
-    def decode(self, first: Tensor, encoded: list[Tensor], code: Tensor) -> Tensor:
-        """The difference image."""
+    def decode_kernels(self, code: Tensor) -> Tensor:
+        """Return a kernel for each segment, in the form that `move` takes."""
         raise NotImplementedError
 
-    def segments_and_kernels(self, encoded: list[Tensor], code: Tensor) -> list[tuple[Tensor, Tensor | None]]:
-        """For pictures: at each scale, the segments (B, C, H, W) and their kernels (B, C, k, k) or None."""
+    def move(self, first: Tensor, segments: list[Tensor], kernels: Tensor) -> Tensor:
+        """Cross-convolve the segments with their kernels, and decode the difference image (B, 3, S, S) from them."""
+        raise NotImplementedError
+
+    def segments_and_kernels(self, segments: list[Tensor], code: Tensor) -> list[tuple[Tensor, Tensor | None]]:
+        """Return for pictures, at each scale, the segments (B, C, H, W) and their kernels (B, C, k, k) or None."""
         raise NotImplementedError

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from oneview.datamodules.motion.pairs import Pairs
 from oneview.lightning_modules.base import Media
-from oneview.lightning_modules.visual_dynamics.model import FlowModel, LearntModel
+from oneview.lightning_modules.visual_dynamics.flow_transfer.model import FlowModel
+from oneview.lightning_modules.visual_dynamics.model import LearntModel
 from oneview.lightning_modules.visual_dynamics.scores import (
     HISTOGRAMS,
     histograms,
@@ -27,7 +28,7 @@ _PLOTTED_SAMPLES = 64  # of each frame
 
 
 def sheet(captions: Sequence[str], rows: Sequence[Sequence[Tensor]]) -> Image.Image:
-    """Of maps (1 or 3, H, W) in [0, 1]. Pixels stay square, so that what is blurred is the model's doing."""
+    """Lay out maps (1 or 3, H, W) in [0, 1]. Pixels stay square, so that what is blurred is the model's doing."""
     side = max(_SIDE, rows[0][0].shape[-1])
     enlarged = [[as_picture(panel).resize((side, side), Image.Resampling.NEAREST) for panel in row] for row in rows]
     return contact_sheet(captions, enlarged)
@@ -38,28 +39,29 @@ def numbered(caption: str, count: int) -> list[str]:
 
 
 def futures_panels(first: Sequence[Tensor], futures: Sequence[Tensor]) -> tuple[Image.Image, Animation]:
-    """Frames (3, S, S), each beside its K futures, with their differences below; and the futures as a flicker."""
-    captions, rows = numbered("sample", len(futures[0])), []
+    """Draw frames (3, S, S), each beside its K futures and above their differences, and the futures as a flicker."""
+    captions = numbered("sample", len(futures[0]))
+    rows = []
     for frame, sampled in zip(first, futures, strict=True):
         rows += [[frame, *sampled], [torch.ones_like(frame), *(0.5 + sampled - frame)]]
     before = [[frame] * len(captions) for frame in first]
-    return sheet(["input", *captions], rows), [sheet(captions, before), sheet(captions, [list(k) for k in futures])]
+    after = [list(sampled) for sampled in futures]
+    return sheet(["input", *captions], rows), [sheet(captions, before), sheet(captions, after)]
 
 
 def transfer_panels(
     model: LearntModel, first: Tensor, second: Tensor, targets: Tensor
 ) -> tuple[Image.Image, Animation]:
-    """The motion of each pair, on its row's target."""
+    """Draw the motion of each pair on its row's target."""
     moved = model.move(targets, model.encode_motion(first, second).mean)
     rows = zip(first, 0.5 + second - first, targets, 0.5 + moved - targets, moved, strict=True)
-    flicker = [
-        sheet(["source", "target"], list(zip(*both, strict=True))) for both in ((first, targets), (second, moved))
-    ]
-    return sheet(["source", "its change", "target", "its change", "result"], list(rows)), flicker
+    before = sheet(["source", "target"], list(zip(first, targets, strict=True)))
+    after = sheet(["source", "target"], list(zip(second, moved, strict=True)))
+    return sheet(["source", "its change", "target", "its change", "result"], list(rows)), [before, after]
 
 
 def extrapolation(model: LearntModel, frames: Tensor, codes: Tensor, steps: int) -> list[Tensor]:
-    """The frames (B, 3, S, S), and what follows if each keeps its motion."""
+    """Return the frames (B, 3, S, S), and what follows if each keeps its motion."""
     history = [frames]
     for _ in range(steps):
         history.append(model.move(history[-1], codes))
@@ -67,16 +69,19 @@ def extrapolation(model: LearntModel, frames: Tensor, codes: Tensor, steps: int)
 
 
 def extrapolation_panels(model: LearntModel, known: Tensor, code: Tensor, steps: int) -> tuple[Image.Image, Animation]:
-    """One clip's first frames (N, 3, S, S), and what follows the last of them."""
+    """Draw one clip's first frames (N, 3, S, S), and what follows the last of them."""
     history = torch.cat([known[:-1], *extrapolation(model, known[-1:], code, steps)])
     captions = numbered("given", len(known)) + numbered("predicted", steps)
-    return sheet(captions, [history.unbind()]), [sheet([c], [[f]]) for c, f in zip(captions, history, strict=True)]
+    animation = [sheet([caption], [[frame]]) for caption, frame in zip(captions, history, strict=True)]
+    return sheet(captions, [history.unbind()]), animation
 
 
 def sweep_panels(model: LearntModel, frame: Tensor) -> tuple[Image.Image, Animation]:
-    """The bank's mean code, with one dimension at a time moved over the range that the bank has."""
-    means, dimensions = model.bank.filled().mean, model.bank.most_used(_SWEPT).tolist()
-    shares, rows = torch.linspace(0.02, 0.98, _SWEEP_STEPS, device=frame.device), []
+    """Draw the bank's mean code, with one dimension at a time moved over the range that the bank has."""
+    means = model.bank.filled().mean
+    dimensions = model.bank.most_used(_SWEPT).tolist()
+    shares = torch.linspace(0.02, 0.98, _SWEEP_STEPS, device=frame.device)
+    rows = []
     for dimension in dimensions:
         codes = means.mean(0).repeat(_SWEEP_STEPS, 1)
         codes[:, dimension] = means[:, dimension].quantile(shares)
@@ -86,12 +91,13 @@ def sweep_panels(model: LearntModel, frame: Tensor) -> tuple[Image.Image, Animat
 
 
 def segment_sheet(model: LearntModel, frames: Tensor, codes: Tensor) -> Image.Image:
-    """For each frame and scale, the segments that vary the most, and below them their kernels."""
-    rows, network = [], model.network
-    scales = network.segments_and_kernels(network.encode_image(frames), codes)
+    """Draw, for each frame and scale, the segments that vary the most, and below them their kernels."""
+    scales = model.network.segments_and_kernels(model.network.encode_image(frames), codes)
+    rows = []
     for row, frame in enumerate(frames):
         for segments, kernels in scales:
-            shown = segments.float().std((0, 2, 3)).argsort(descending=True)[:_SEGMENTS_SHOWN].sort().values
+            most_varied = segments.float().std((0, 2, 3)).argsort(descending=True)
+            shown = most_varied[:_SEGMENTS_SHOWN].sort().values
             rows.append([frame, *(segments[row, shown, None] / segments[row].amax().clamp(min=1e-6))])
             if kernels is not None:
                 largest = kernels[row, shown].abs().amax((1, 2), keepdim=True).clamp(min=1e-6)
@@ -100,7 +106,7 @@ def segment_sheet(model: LearntModel, frames: Tensor, codes: Tensor) -> Image.Im
 
 
 def motion_plot(model: LearntModel | FlowModel, batch: Pairs) -> Image.Image:
-    """Histograms of the shapes' true velocities, above those read from samples."""
+    """Draw histograms of the shapes' true velocities, beside those read from samples."""
     generator = torch.Generator().manual_seed(0)
     read = [
         sampled_and_true_velocities(batch, row, model.sample(frame, _PLOTTED_SAMPLES, generator))[:, 0].cpu()
@@ -114,9 +120,12 @@ def motion_plot(model: LearntModel | FlowModel, batch: Pairs) -> Image.Image:
 
 
 def draw_pairs(model: LearntModel | FlowModel, batch: Pairs) -> Media:
-    first, second, generator = batch.first, batch.second, torch.Generator().manual_seed(0)
+    """Draw everything that training logs."""
+    first, second = batch.first, batch.second
+    generator = torch.Generator().manual_seed(0)
     samples, flicker = futures_panels(first.unbind(), [model.sample(frame, 6, generator) for frame in first])
-    pictures, animations = {"samples": samples}, {"samples": flicker}
+    pictures = {"samples": samples}
+    animations = {"samples": flicker}
     if batch.layout is not None:
         pictures["motion"] = motion_plot(model, batch)
     if isinstance(model, LearntModel):

@@ -1,6 +1,6 @@
 """`oneview predict` for Visual Dynamics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -8,21 +8,23 @@ import torch
 from torch import Tensor
 from torchvision.transforms.functional import to_tensor
 
-from oneview.datamodules.motion.clips import cropped_frames
-from oneview.datamodules.motion.datamodule import motion_datamodule
-from oneview.datamodules.motion.layouts import second_frame
+from oneview.datamodules.video.layouts import second_frame
 from oneview.errors import InputError
 from oneview.lightning_modules.visual_dynamics import pictures
+from oneview.lightning_modules.visual_dynamics.data import motion_datamodule
 from oneview.lightning_modules.visual_dynamics.model import LearntModel
 from oneview.lightning_modules.visual_dynamics.module import VisualDynamics
 from oneview.lightning_modules.visual_dynamics.study import Trial, write_study
 from oneview.lightning_modules.writer import PredictOptions, ResultWriter
+from oneview.media.cropping import cut_out
 from oneview.media.drawing import as_picture
 from oneview.media.inputs import Input
-from oneview.media.video import SLOW_FRAMES_PER_SECOND, is_video, write_gif
+from oneview.media.video import SLOW_FRAMES_PER_SECOND, is_video, read_pictures, write_gif
 from oneview.terminal import say
 
-_TRIALS_PER_VIDEO, _MOST_TRIALS = 10, 200
+_TRIALS_PER_VIDEO = 10
+_MOST_TRIALS = 200
+_SUMMARY_SIZE = (128, 128)
 
 
 class FuturesWriter(ResultWriter):
@@ -34,32 +36,39 @@ class FuturesWriter(ResultWriter):
     def __init__(self, module: VisualDynamics, out: Path, options: PredictOptions) -> None:
         super().__init__(module, out, options)
         self.motion = self._motion_source() if options.motion else None
-        self.trials, self.generator = list[Trial](), torch.Generator().manual_seed(options.seed)
+        self.trials: list[Trial] = []
+        self.generator = torch.Generator().manual_seed(options.seed)  # for the trials
 
     def select(self, inputs: Sequence[Input]) -> Sequence[Input]:
         partners = {second_frame(source.path) for source in inputs}
         return [source for source in inputs if source.path not in partners]
 
     def write(self, source: Input, animate: bool) -> None:
-        frames, model = self._read([source.path]), self.module.model
+        model = self.module.model
+        frames = self._read([source.path])
         futures = self.module(frames[0], self.options.samples, self.options.seed)
         sheets = {"input": as_picture(frames[0])} | {f"sample_{n}": as_picture(f) for n, f in enumerate(futures, 1)}
-        self.summarize({name: picture.resize((128, 128)) for name, picture in sheets.items()})
+        if self.summary_has_room:
+            self.summarize({name: picture.resize(_SUMMARY_SIZE) for name, picture in sheets.items()})
+
         panels = {"samples": pictures.futures_panels(frames[:1].unbind(), [futures])}
         if isinstance(model, LearntModel):
-            known, code = frames[:2], self._carried_motion(model, frames)
-            panels["extrapolation"] = pictures.extrapolation_panels(model, known, code, self.options.steps)
+            code = self._carried_motion(model, frames)
+            panels["extrapolation"] = pictures.extrapolation_panels(model, frames[:2], code, self.options.steps)
             panels["sweeps"] = pictures.sweep_panels(model, frames[0])
             sheets["segments"] = pictures.segment_sheet(model, frames[:1], code)
             if self.motion is not None:
                 panels["transfer"] = pictures.transfer_panels(model, self.motion[:1], self.motion[1:], frames[:1])
-        (folder := self.out / source.name).mkdir(parents=True)
+
+        folder = self.out / source.name
+        folder.mkdir(parents=True)
         for name, (sheet, animation) in panels.items():
             sheets[name] = sheet
             if animate:
                 write_gif(folder / f"{name}.gif", animation, SLOW_FRAMES_PER_SECOND)
         for name, sheet in sheets.items():
             sheet.save(folder / f"{name}.png", compress_level=1)
+
         for number in range(min(len(frames) // 2, _MOST_TRIALS - len(self.trials))):
             first, real = frames[2 * number : 2 * number + 2]
             self.trials.append(Trial(f"{source.name}/{number}", first, real, model.sample(first, 1, self.generator)[0]))
@@ -75,23 +84,26 @@ class FuturesWriter(ResultWriter):
             say(f"The real-or-synthetic study has {len(self.trials)} trials: {self.out / 'study.html'}")
 
     def _carried_motion(self, model: LearntModel, frames: Tensor) -> Tensor:
-        """The true one if that is known, and else the first sample's."""
+        """Return the true motion's code if that is known, and else the first sample's."""
         if len(frames) > 1:
             return model.encode_motion(frames[:1], frames[1:2]).mean
         return model.sample_codes(self.options.samples, torch.Generator().manual_seed(self.options.seed))[:1]
 
     def _read(self, paths: list[Path]) -> Tensor:
-        """(N, 3, S, S): the given images, with any `_im2` partner; or a video's first frames, `data.gap` apart."""
+        """Return (N, 3, S, S): the given images with any `_im2` partner, or a video's first frames, a gap apart."""
         if len(paths) == 1 and (partner := second_frame(paths[0])) and partner.is_file():
             paths = [*paths, partner]
-        data = self.module.data
-        frames, gap = (
-            cropped_frames(paths, self.options.crop or data.crop, data.size),
-            data.gap if is_video(paths[0]) else 1,
-        )
-        if not (kept := [to_tensor(frame) for frame in islice(frames, 0, 2 * _TRIALS_PER_VIDEO * gap, gap)]):
+        gap = self.module.data.gap if is_video(paths[0]) else 1
+        frames = list(islice(self._cropped_frames(paths), 0, 2 * _TRIALS_PER_VIDEO * gap, gap))
+        if not frames:
             raise InputError(f"{paths[0]} has no frames")
-        return torch.stack(kept).to(self.module.device)
+        return torch.stack(frames).to(self.module.device)
+
+    def _cropped_frames(self, paths: list[Path]) -> Iterator[Tensor]:
+        data = self.module.data
+        for path in paths:
+            for frame in read_pictures(path):
+                yield to_tensor(cut_out(frame, data.box_for(frame.size, self.options.framing, path), data.size))
 
     def _motion_source(self) -> Tensor:
         if (method := self.module.config.method) in ("flow", "deterministic"):

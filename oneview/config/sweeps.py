@@ -1,6 +1,5 @@
 """Reads a sweep: named variants of one experiment, times seeds."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,18 +8,19 @@ from typing import Any
 from omegaconf import MISSING
 
 from oneview import experiments
-from oneview.config.loader import check_name, load_config, load_settings, read_yaml, require_known
+from oneview.config.loader import check_name, load_settings, merge_experiment
 from oneview.config.schema import Config
+from oneview.config.text import Tree, escaped, nested, parse_overrides, read_yaml
 from oneview.errors import InputError
-from oneview.reports.results import leaves
+from oneview.settings import require_known
 
 
 @dataclass
-class _File:
+class _SweepFile:
     experiment: str = MISSING
     seeds: list[int] = field(default_factory=lambda: [0])
     settings: dict[str, Any] = field(default_factory=dict)  # for every variant
-    variants: dict[str, Any] = MISSING
+    variants: dict[str, dict[str, Any] | None] = MISSING
     only: list[str] = field(default_factory=list)  # run just these variants
 
 
@@ -32,39 +32,53 @@ class Sweep:
 
 
 def load_sweep(name: str, overrides: Sequence[str] = ()) -> Sweep:
-    """Overrides that start with `sweep.` change the file's own keys. The rest go to every run, beneath its variant."""
+    """Return the runs of a shipped sweep's name or a YAML path.
+
+    Overrides that start with `sweep.` change the file's keys. The rest go to every run, beneath its variant.
+    A variant that sets `seed` is run once, with that seed.
+    """
     path = experiments.sweeps().get(name) or Path(name).expanduser()
     if not path.is_file():
         require_known("sweep", name, experiments.sweeps())
-    own = [override.removeprefix("sweep.") for override in overrides if override.startswith("sweep.")]
-    file = load_settings(_File, own, read_yaml(path))
+    for_sweep = [override.removeprefix("sweep.") for override in overrides if override.startswith("sweep.")]
+    for_runs = [override for override in overrides if not override.startswith("sweep.")]
+
+    content = read_yaml(path)
+    # References in these are to a run's keys, so they are resolved with each run.
+    content |= escaped({key: content[key] for key in ("settings", "variants") if key in content})
+    file = load_settings(_SweepFile, for_sweep, content)
     for variant in file.only:
         require_known("variant", variant, file.variants)
     beside = path.parent / file.experiment
     experiment = str(beside) if beside.is_file() else file.experiment
-    shared = [*_as_overrides(file.settings), *(override for override in overrides if not override.startswith("sweep."))]
-    if any(override.startswith("seed=") for override in shared):
+
+    shared = [nested(file.settings), *parse_overrides(for_runs)]
+    if any("seed" in layer for layer in shared):
         raise InputError("A sweep sets each run's seed. Choose them with sweep.seeds=[0,1,2].")
-    base = load_config(experiment, shared)
-    sweep = Sweep(base.wandb.group or path.stem, (base.run.dir or Path("runs/sweeps", path.stem)).expanduser(), [])
-    for seed in dict.fromkeys(file.seeds):
+    base = merge_experiment(experiment, shared)
+    group = base.wandb.group or path.stem
+    folder = (base.run.dir or Path("runs/sweeps", path.stem)).expanduser()
+
+    runs = dict[Path, Config]()
+    for seed in file.seeds:
         for variant in file.only or file.variants:
-            check_name(variant, "A variant's name")
-            try:
-                config = load_config(experiment, [*shared, *_as_overrides(file.variants[variant]), f"seed={seed}"])
-            except InputError as error:
-                raise InputError(f"In the variant {variant}: {error}") from None
-            config.variant, config.run.dir = variant, sweep.folder / variant / f"seed_{seed}"
-            config.wandb.group, config.wandb.name = sweep.name, f"{variant}-{seed}"
-            sweep.runs.append(config)
-    if not sweep.runs:
+            config = _load_variant(experiment, variant, [*shared, {"seed": seed}, nested(file.variants[variant] or {})])
+            if config.run.dir != base.run.dir:
+                raise InputError(f"In the variant {variant}: a sweep sets each run's folder. Leave run.dir out.")
+            config.run.dir = folder / variant / f"seed_{config.seed}"
+            config.wandb.group = group
+            config.wandb.name = f"{variant}-{config.seed}"
+            runs.setdefault(config.run.dir, config)
+    if not runs:
         raise InputError(f"{path} has no variants or no seeds. Give it at least one of each.")
-    return sweep
+    return Sweep(group, folder, list(runs.values()))
 
 
-def _as_overrides(settings: Any) -> list[str]:
-    if not isinstance(settings, dict | None):
-        raise InputError(f"expected `key: value` settings, got {settings!r}.")
-    return [
-        f"{key}={json.dumps(value, ensure_ascii=False, default=str)}" for key, value in leaves(settings or {}).items()
-    ]
+def _load_variant(experiment: str, variant: str, changes: list[Tree]) -> Config:
+    check_name(variant, "A variant's name")
+    try:
+        config = merge_experiment(experiment, changes)
+    except InputError as error:
+        raise InputError(f"In the variant {variant}: {error}") from None
+    config.variant = variant
+    return config

@@ -1,5 +1,7 @@
-"""Framing a photo."""
+"""Framing a photo. Sizes are (width, height), as in Pillow."""
 
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,6 +11,8 @@ from PIL import Image
 from oneview.errors import InputError
 
 _DETECTION_SIDE = 480
+_BELOW_HAIRLINE = 0.08  # of a detected face's height
+_LEAST_CROP_SHARE = 1 / 3  # of a picture's shorter side
 
 
 class Box(NamedTuple):
@@ -17,40 +21,75 @@ class Box(NamedTuple):
     height: int
     width: int
 
+    def fits(self, size: Sequence[int]) -> bool:
+        width, height = size
+        return min(self.top, self.left) >= 0 and self.top + self.height <= height and self.left + self.width <= width
+
 
 def check_crop(crop: Any, name: str) -> None:
+    if crop is None:
+        return
     numbers = [crop] if isinstance(crop, int) else crop
-    whole = isinstance(numbers, list | tuple) and all(type(number) is int for number in numbers)
-    if crop is not None and not (whole and len(numbers) in (1, 4) and min(numbers[-2:]) > 0):
+    are_integers = isinstance(numbers, list | tuple) and all(type(number) is int for number in numbers)
+    if not (are_integers and len(numbers) in (1, 4) and min(numbers[-2:]) > 0):
         raise InputError(
             f"{name} must be a centred square's side, or [top, left, height, width], in pixels; got {crop}"
         )
 
 
 def parse_crop(text: str) -> list[int]:
-    """From the command line: "170" or "8,14,100,100"."""
-    crop: list[Any] = [int(part) if part.strip().isdecimal() else part for part in text.strip("[]").split(",")]
+    """Read a crop from the command line, such as "170" or "8,14,100,100"."""
+    crop: list[Any] = [int(word) if word.strip().isdecimal() else word for word in text.strip("[]").split(",")]
     check_crop(crop, "--crop")
     return crop
 
 
-def crop_box(crop: Any, size: tuple[int, int], path: Path | str = "the image") -> Box:
-    """The box that `data.crop` names in a (width, height) image. Null is the largest centred square."""
-    check_crop(crop, "crop")
+def _as_box(crop: Any, size: Sequence[int]) -> Box:
     width, height = size
-    numbers = [min(size)] if crop is None else [crop] if isinstance(crop, int) else crop
-    box = (
-        Box(*numbers) if len(numbers) == 4 else Box((height - numbers[0]) // 2, (width - numbers[0]) // 2, *numbers * 2)
-    )
-    if min(box[:2]) < 0 or box.top + box.height > height or box.left + box.width > width:
+    if crop is None:
+        crop = min(size)
+    numbers = [crop] if isinstance(crop, int) else crop
+    if len(numbers) == 4:
+        return Box(*numbers)
+    side = numbers[0]
+    return Box((height - side) // 2, (width - side) // 2, side, side)
+
+
+def crop_box(crop: Any, size: tuple[int, int], path: Path | str = "the image") -> Box:
+    """Return the box that `data.crop` names in an image. Null is the largest centred square."""
+    check_crop(crop, "crop")
+    box = _as_box(crop, size)
+    if not box.fits(size):
         raise InputError(
-            f"the crop {crop} does not fit {path}, which is {width} x {height}; data.crop=null or --whole takes it all"
+            f"the crop {crop} does not fit {path}, which is {size[0]} x {size[1]}; "
+            "data.crop=null or --whole takes it all"
         )
     return box
 
 
+def fitted_crop(crop: Any, source_size: Sequence[int] | None, size: tuple[int, int]) -> Any:
+    """Adapt a crop that is meant for pictures of `source_size` to one of `size`. Return None if it does not apply.
+
+    It is scaled to a picture of the same proportions. If `source_size` is unknown, it applies to a picture of which it
+    takes a fair share.
+    """
+    if crop is None:
+        return None
+    box = _as_box(crop, source_size or size)
+    if source_size is None:
+        is_fair_share = min(box.height, box.width) >= _LEAST_CROP_SHARE * min(size)
+        return crop if box.fits(size) and is_fair_share else None
+    scale_x = size[0] / source_size[0]
+    scale_y = size[1] / source_size[1]
+    if not math.isclose(scale_x, scale_y, rel_tol=0.01):
+        return None
+    top, height = int(box.top * scale_y), max(int(box.height * scale_y), 1)
+    left, width = int(box.left * scale_x), max(int(box.width * scale_x), 1)
+    return [top, left, height, width]
+
+
 def cut_out(image: Image.Image, box: Box, size: int) -> Image.Image:
-    """The box, resized to size x size. Where it leaves the image, the edge pixels repeat."""
+    """Return the box, resized to size x size. Where it leaves the image, the edge pixels repeat."""
     rows = np.arange(box.top, box.top + box.height).clip(0, image.height - 1)
     columns = np.arange(box.left, box.left + box.width).clip(0, image.width - 1)
     inside = image.crop((columns[0], rows[0], columns[-1] + 1, rows[-1] + 1))
@@ -59,22 +98,20 @@ def cut_out(image: Image.Image, box: Box, size: int) -> Image.Image:
     return inside.resize((size, size), Image.Resampling.BILINEAR)
 
 
-def framed(image: Image.Image, crop: Any, size: int, path: Path | str = "the image") -> Image.Image:
-    """The part that `data.crop` names, or a `Box`, at size x size."""
-    return cut_out(image, crop if isinstance(crop, Box) else crop_box(crop, image.size, path), size)
-
-
 def face_box(image: Image.Image) -> Box | None:
-    """The largest frontal face, from brow to chin like the authors' CelebA crops. None if there is none."""
+    """Return the largest frontal face, from brow to chin like the authors' CelebA crops, or None if there is none."""
     from skimage import data, feature  # slow to import, and needed only here
 
     small = image.copy()
     small.thumbnail((_DETECTION_SIDE, _DETECTION_SIDE))
-    faces = feature.Cascade(data.lbp_frontal_face_cascade_filename()).detect_multi_scale(
+    detector = feature.Cascade(data.lbp_frontal_face_cascade_filename())
+    faces = detector.detect_multi_scale(
         np.asarray(small), scale_factor=1.1, step_ratio=1, min_size=(32, 32), max_size=(min(small.size),) * 2
     )
     if not faces:
         return None
-    face, scale = max(faces, key=lambda face: face["width"]), image.width / small.width
+    face = max(faces, key=lambda face: face["width"])
+    scale = image.width / small.width
+    top = round((face["r"] + _BELOW_HAIRLINE * face["height"]) * scale)
     side = round(face["width"] * scale)
-    return Box(round((face["r"] + 0.08 * face["height"]) * scale), round(face["c"] * scale), side, side)
+    return Box(top, round(face["c"] * scale), side, side)

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from oneview.kernels.support.devices import tensor_like
-from oneview.kernels.support.interop import is_instance
+from oneview.kernels.support.interop import is_instance, pack_meshes, unpack_meshes
 
 
 class Mesh(NamedTuple):
@@ -84,16 +84,12 @@ class Meshes:
         """Convert PyTorch3D's `Meshes` to this class. A batch of this class is returned as it is."""
         if not is_instance(meshes, "Meshes"):
             return meshes
-        pytorch3d_meshes: Any = meshes
-        pairs = zip(pytorch3d_meshes.verts_list(), pytorch3d_meshes.faces_list(), strict=True)
+        pairs = zip(*unpack_meshes(meshes), strict=True)
         return Meshes.pack([Mesh(vertices, faces) for vertices, faces in pairs])
 
     def to_pytorch3d(self) -> Any:
         """Convert the batch to PyTorch3D's `Meshes`. PyTorch3D must be installed."""
-        from pytorch3d import structures
-
-        meshes = self.unpack()
-        return structures.Meshes([mesh.vertices for mesh in meshes], [mesh.faces for mesh in meshes])
+        return pack_meshes(self.unpack())
 
     def unpack(self) -> list[Mesh]:
         """Split the batch into meshes whose faces count their vertices from 0."""

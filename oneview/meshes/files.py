@@ -1,6 +1,8 @@
 """Reading and writing mesh files."""
 
+import json
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import torch
@@ -56,6 +58,17 @@ def read_centred_mesh(path: Path) -> tuple[Mesh, np.ndarray]:
     vertices, faces = _read_triangles(path)
     centre = vertices.min(axis=0) / 2 + vertices.max(axis=0) / 2
     return _float32_mesh(vertices - centre, faces, path), centre
+
+
+def mesh_files(path: Path) -> list[Path]:
+    """Return a mesh file and the buffer files that it names, which together decide its content."""
+    if path.suffix.lower() != ".gltf":
+        return [path]
+    try:
+        uris = [buffer["uri"] for buffer in json.loads(path.read_bytes())["buffers"]]
+        return [path, *(path.parent / unquote(uri) for uri in uris if not uri.startswith("data:"))]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return [path]  # reading it says what is wrong
 
 
 def checked_mesh(vertices: np.ndarray, faces: np.ndarray, path: Path) -> Mesh:

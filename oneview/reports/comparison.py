@@ -10,9 +10,12 @@ from oneview.errors import InputError
 from oneview.reports.results import Run, differences, read_history
 from oneview.terminal import Table
 
-Curve = tuple[Sequence[float], Sequence[float]]  # steps, values
-
 _CURVE_POINTS = 100
+
+
+class Curve(NamedTuple):
+    steps: list[float]
+    values: list[float]
 
 
 class Variant(NamedTuple):
@@ -21,7 +24,7 @@ class Variant(NamedTuple):
     runs: list[Run]
 
     def summary(self, score: str) -> tuple[float | None, float | None]:
-        """The mean and the sample standard deviation. A score that any run lacks has neither."""
+        """Return the mean and the sample standard deviation. A score that any run lacks has neither."""
         values = [run.scores[score] for run in self.runs if score in run.scores]
         if len(values) < len(self.runs):
             return None, None
@@ -33,50 +36,83 @@ class Comparison:
         known = dict.fromkeys(name for run in runs for name in run.scores)
         if unknown := [name for name in scores if name not in known]:
             raise InputError(f"No run has the score {unknown[0]}. The choices: {', '.join(known)}.")
-        self.scores = list(dict.fromkeys(scores or (n for run in runs for n in run.headline_scores if n in known)))
-        differing, groups = differences([run.config for run in runs], comparing=True), defaultdict(list)
-        seen = Counter[tuple]()
-        for number, run in enumerate(runs):
-            changes = " ".join(f"{key}={own[number]}" for key, own in differing.items() if own[number] != own[0])
-            name = str(run.config.get("variant") or run.config.get("name"))
-            seen[same := (name, changes, run.config.get("seed"))] += 1  # a repeated seed is no evidence of spread
-            groups[name, changes, seen[same]].append(run)
-        names = [name for name, *_ in groups]
-        self.variants = [
-            Variant(name if names.count(name) == 1 else f"{name} ({names[:number].count(name) + 1})", changes, own)
-            for number, ((name, changes, _), own) in enumerate(groups.items())
-        ]
+        headlines = [name for run in runs for name in run.record["headline_scores"] if name in known]
+        self.scores = list(dict.fromkeys(scores or headlines))
+        self.variants = _group(runs)
 
     def table(self) -> Table:
         def cell(mean: float | None, spread: float | None) -> str:
-            return "-" if mean is None else f"{mean:.4g}" + ("" if spread is None else f" ± {spread:.2g}")
+            if mean is None:
+                return "-"
+            return f"{mean:.4g}" if spread is None else f"{mean:.4g} ± {spread:.2g}"
 
-        rows = [
-            [v.name, str(len(v.runs)), *(cell(*v.summary(name)) for name in self.scores), v.changes]
-            for v in self.variants
-        ]
+        rows = []
+        for variant in self.variants:
+            cells = [cell(*variant.summary(name)) for name in self.scores]
+            rows.append([variant.name, str(len(variant.runs)), *cells, variant.changes])
         return Table(["variant", "runs", *self.scores, "differs from the first in"], rows)
 
     def numbers(self) -> list[Sequence[object]]:
-        """The same, unrounded, after a header."""
-        header = ["variant", "runs", *(name + end for name in self.scores for end in ("", "_std")), "changes"]
-        rows = [
-            [v.name, len(v.runs), *(n for name in self.scores for n in v.summary(name)), v.changes]
-            for v in self.variants
-        ]
-        return [header, *rows]
+        """Return the same table unrounded, after a header."""
+        columns = [column for name in self.scores for column in (name, f"{name}_std")]
+        rows: list[Sequence[object]] = [["variant", "runs", *columns, "changes"]]
+        for variant in self.variants:
+            numbers = [number for name in self.scores for number in variant.summary(name)]
+            rows.append([variant.name, len(variant.runs), *numbers, variant.changes])
+        return rows
 
     def curves(self) -> dict[str, dict[str, Curve]]:
-        """By logged name and variant: the mean over the seeds, and over stretches of steps if there are many."""
+        """Return the mean curve over the seeds, by logged name and then by variant."""
         curves = defaultdict[str, dict[str, Curve]](dict)
         for variant in self.variants:
             rows = [row for run in variant.runs for row in read_history(run.folder)]
-            stretch = max((row["step"] for row in rows), default=0) // _CURVE_POINTS + 1
             for name in ("train/loss", *(f"val/{score}" for score in self.scores)):
-                points = defaultdict(list)
-                for row in rows:
-                    if math.isfinite(row.get(name, math.nan)):
-                        points[row["step"] // stretch].append((row["step"], row[name]))
-                if means := sorted(tuple(map(fmean, zip(*own, strict=True))) for own in points.values()):
-                    curves[name][variant.name] = [step for step, _ in means], [value for _, value in means]
+                curve = _mean_curve(rows, name)
+                if curve.steps:
+                    curves[name][variant.name] = curve
         return dict(curves)
+
+
+def _group(runs: Sequence[Run]) -> list[Variant]:
+    """Put runs together that have one name, the same settings and the same data."""
+    differing = differences([run.config for run in runs], comparing=True)
+    groups = defaultdict(list)
+    repeats = Counter[tuple]()
+    for number, run in enumerate(runs):
+        name = str(run.config.get("variant") or run.config.get("name"))
+        changes = [f"{key}={values[number]}" for key, values in differing.items() if values[number] != values[0]]
+        changes += _data_changes(run, runs[0])
+        experiment = name, " ".join(changes), run.test_data, run.training_data
+        repeats[experiment, run.config.get("seed")] += 1  # a repeated seed is no evidence of spread, so it gets a row
+        groups[experiment, repeats[experiment, run.config.get("seed")]].append(run)
+
+    rows_with_name = Counter(name for (name, *_), _ in groups)
+    numbered = Counter[str]()
+    variants = []
+    for ((name, changes_text, *_), _), members in groups.items():
+        numbered[name] += 1
+        title = name if rows_with_name[name] == 1 else f"{name} ({numbered[name]})"
+        variants.append(Variant(title, changes_text, members))
+    return variants
+
+
+def _data_changes(run: Run, first: Run) -> list[str]:
+    changes = []
+    if run.test_data != first.test_data:
+        is_known = run.test_data[0] and first.test_data[0]
+        changes.append("[other test data]" if is_known else "[test data not known to be the same]")
+    if run.training_data and first.training_data and run.training_data != first.training_data:
+        changes.append("[other training data]")
+    return changes
+
+
+def _mean_curve(rows: list[dict[str, float]], name: str) -> Curve:
+    """Average a logged value over each stretch of steps, so that the curve has a limited number of points."""
+    stretch = max((row["step"] for row in rows), default=0) // _CURVE_POINTS + 1
+    by_stretch = defaultdict(list)
+    for row in rows:
+        if math.isfinite(row.get(name, math.nan)):
+            by_stretch[row["step"] // stretch].append(row)
+    stretches = [by_stretch[key] for key in sorted(by_stretch)]
+    steps = [fmean(row["step"] for row in members) for members in stretches]
+    return Curve(steps, [fmean(row[name] for row in members) for members in stretches])

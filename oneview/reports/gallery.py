@@ -2,50 +2,46 @@
 
 import base64
 import io
-import json
 import zipfile
-from collections.abc import Sequence
-from html import escape
+from collections.abc import Mapping, Sequence
+from itertools import islice
 from pathlib import Path
-from string import Template
 from urllib.parse import quote
 
 import trimesh
 
-from oneview.files import write_text
+from oneview.pages import write_page
 
 _MOST_SHOWN = 100
 
 
-def write_gallery(page: Path, folders: Sequence[Path], names: Sequence[str]) -> None:
-    """A row of each folder's files with these names. A folder of a video's frames is shown by its first."""
-    rows, meshes = [], list[str]()
-    for folder in folders[:_MOST_SHOWN]:
-        own, parts = min((path for path in folder.iterdir() if path.is_dir()), default=folder), []
-        for path in (path for name in names for path in sorted(own.glob(name))):
-            if path.suffix == ".glb":  # browsers do not let a page read files, so it must hold the meshes itself
-                parts.append(f'<button data-mesh="{len(meshes)}">Orbit in 3D</button>')
-                meshes.append(_framed(path))
-            else:
-                source, caption = (
-                    quote(path.relative_to(page.parent).as_posix(), errors="surrogateescape"),
-                    escape(path.stem),
-                )
-                parts.append(
-                    f'<figure><img loading="lazy" alt="" src="./{source}"><figcaption>{caption}</figcaption></figure>'
-                )
-        rows.append(f"<section><h2>{escape(folder.name)}</h2>{''.join(parts)}</section>")
-    if len(folders) > _MOST_SHOWN:
-        rows.append(f"<p>The other {len(folders) - _MOST_SHOWN:,} results are in the folders beside this page.</p>")
-    data = json.dumps({"viewer": _viewer() if meshes else "", "meshes": meshes}).replace("<", r"\u003c")
-    text = Template(Path(__file__).with_suffix(".html").read_text("utf-8")).safe_substitute(
-        rows="\n".join(rows), data=data
-    )
-    write_text(page, text.encode(errors="replace").decode())
+def write_gallery(page: Path, sources: Mapping[Path, str], patterns: Sequence[str]) -> None:
+    """Write a row for each folder of results. A folder of a video's frames is shown by its first.
+
+    Args:
+        sources: the name of the file that each folder's results are of.
+        patterns: the names of the pictures and GLB meshes to show from each.
+    """
+    rows = []
+    meshes: list[str] = []  # browsers do not let a page read files, so it must hold the meshes itself
+    for folder, source in islice(sources.items(), _MOST_SHOWN):
+        shown = min((path for path in folder.iterdir() if path.is_dir()), default=folder)
+        files = [path for pattern in patterns for path in sorted(shown.glob(pattern))]
+        pictures = [
+            {"url": quote(path.relative_to(page.parent).as_posix(), errors="surrogateescape"), "caption": path.stem}
+            for path in files
+            if path.suffix != ".glb"
+        ]
+        first_mesh = len(meshes)
+        meshes += [_framed(path) for path in files if path.suffix == ".glb"]
+        title = source if Path(source).stem == folder.name else f"{source} ({folder.name})"
+        rows.append({"title": title, "pictures": pictures, "meshes": range(first_mesh, len(meshes))})
+    values = {"rows": rows, "meshes": meshes, "viewer": _viewer() if meshes else ""}
+    write_page(page, Path(__file__).with_suffix(".html"), **values, not_shown=len(sources) - len(rows))
 
 
 def _framed(path: Path) -> str:
-    """A GLB in base 64, with a camera a little to one side of the photo's."""
+    """Return a GLB in base 64, with a camera a little to one side of the photo's."""
     scene = trimesh.load_scene(path)
     for mesh in scene.geometry.values():
         if mesh.visual.kind != "texture":  # glTF's default material is a one-sided metal
@@ -58,6 +54,6 @@ def _framed(path: Path) -> str:
 
 
 def _viewer() -> str:
-    """trimesh's page with three.js in it, and a place for the mesh."""
+    """Return trimesh's page with three.js in it, and a place for the mesh."""
     with zipfile.ZipFile(io.BytesIO(trimesh.resources.get_bytes("templates/viewer.zip"))) as archive:
         return archive.read("viewer.html.template").decode()

@@ -11,25 +11,45 @@ from oneview.errors import InputError
 from oneview.files import read_json, read_lines
 from oneview.terminal import say
 
-# These say where and how a run goes, and not what it is. They may change when it is continued.
-_INCIDENTAL = (
-    *("run.", "wandb.", "slurm", "name", "variant", "preset", "data.workers", "data.device_batch_size"),
+# These say where and how a run goes, and not what it is.
+_NOT_COMPARED = (
+    *(
+        "name",
+        "variant",
+        "preset",
+        "wandb",
+        "slurm",
+        "run.dir",
+        "run.checkpoint_every_steps",
+        "run.pictures_every_steps",
+    ),
+    *("data.workers", "data.device_batch_size", "data.source_size"),
     *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "strategy", "accumulate_grad_batches")),
-    *(f"trainer.{key}" for key in ("precision", "compile", "benchmark", "detect_anomaly", "profiler", "max_time")),
-    *("trainer.log_every_n_steps", "trainer.enable_progress_bar"),
+    *(f"trainer.{key}" for key in ("compile", "benchmark", "detect_anomaly", "profiler", "inference_mode")),
+    *(f"trainer.{key}" for key in ("log_every_n_steps", "enable_progress_bar", "enable_model_summary")),
+    "trainer.num_sanity_val_steps",
 )
-_NOT_COMPARED = tuple(key for key in _INCIDENTAL if key not in ("trainer.precision", "trainer.max_time"))
+_MAY_CHANGE_ON_CONTINUING = (*_NOT_COMPARED, "trainer.precision", "trainer.max_time")
 
 
 class Run(NamedTuple):
     folder: Path
     config: dict[str, Any]
     scores: dict[str, float]
-    headline_scores: list[str]
+    record: dict[str, Any]  # its `run.json`
+
+    @property
+    def test_data(self) -> tuple:
+        """What it was scored on. For runs of format 1, only the number of samples is known."""
+        return self.record.get("data", {}).get("test", {}).get("digest"), self.scores.get("images")
+
+    @property
+    def training_data(self) -> str | None:
+        return self.record.get("trained_on_digest")
 
 
 def leaves(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """By dotted key."""
+    """Return the values of nested dicts by their dotted keys."""
     flat: dict[str, Any] = {}
     for name, value in tree.items():
         flat |= leaves(value, f"{prefix}{name}.") if isinstance(value, dict) and value else {f"{prefix}{name}": value}
@@ -37,14 +57,31 @@ def leaves(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def differences(configs: Sequence[dict[str, Any]], comparing: bool = False) -> dict[str, list[Any]]:
-    """Each key that makes the configs different experiments, with its value in each."""
-    flat, ignored = [leaves(config) for config in configs], (*_NOT_COMPARED, "seed") if comparing else _INCIDENTAL
-    values = {key: [own.get(key) for own in flat] for one in flat for key in one if not key.startswith(ignored)}
-    return {key: own for key, own in values.items() if any(value != own[0] for value in own)}
+    """Return each key that makes the configs different experiments, with its value in each.
+
+    Args:
+        comparing: whether they are to share a table's row, rather than one continuing the other.
+    """
+    ignored = (*_NOT_COMPARED, "seed") if comparing else _MAY_CHANGE_ON_CONTINUING
+    flats = [leaves(config) for config in configs]
+    format_1 = [flat for flat in flats if "data.split_version" not in flat]
+    result = {}
+    for key in dict.fromkeys(key for flat in flats for key in flat):
+        if any(key == name or key.startswith(f"{name}.") for name in ignored):
+            continue
+        values = [flat.get(key) for flat in flats]
+        if format_1 and not any(key in flat for flat in format_1):  # a key that came later is no difference
+            newer_value = next(flat[key] for flat in flats if key in flat)
+            values = [flat.get(key, newer_value) for flat in flats]
+        if any(value != values[0] for value in values):
+            result[key] = values
+    return result
 
 
 def read_history(folder: Path) -> list[dict[str, float]]:
-    if not (path := folder / "metrics.csv").exists():
+    """Return the rows of a run's `metrics.csv`, without their empty cells."""
+    path = folder / "metrics.csv"
+    if not path.exists():
         return []
     try:
         rows = [{name: float(text) for name, text in row.items() if text} for row in csv.DictReader(read_lines(path))]
@@ -54,10 +91,11 @@ def read_history(folder: Path) -> list[dict[str, float]]:
 
 
 def find_runs(given: Sequence[Path]) -> list[Run]:
-    """The finished runs in these folders, at any depth. Unfinished ones are named."""
+    """Return the finished runs in these folders, at any depth. Unfinished ones are named."""
     folders = dict[Path, Path]()
     for path in given:
-        if not (found := list(_run_folders(path.expanduser()))):
+        found = list(_run_folders(path.expanduser()))
+        if not found:
             raise InputError(f"{path} is not a run folder, and holds none. Check the path.")
         folders |= {folder.resolve(): folder for folder in found}
     if unfinished := [str(folder) for folder in folders.values() if not (folder / "scores.json").exists()]:
@@ -72,13 +110,16 @@ def _run_folders(folder: Path) -> Iterator[Path]:
         yield folder
     elif folder.is_dir():
         for child in sorted(folder.glob("[!.]*/")):
-            yield from () if child.is_symlink() else _run_folders(child)
+            if not child.is_symlink():
+                yield from _run_folders(child)
 
 
 def _read(folder: Path) -> Run:
     try:
         config = dict(yaml.safe_load((folder / "config.yaml").read_bytes()))
         scores = {name: float(value) for name, value in read_json(folder / "scores.json").items()}
-        return Run(folder, config, scores, list(read_json(folder / "run.json")["headline_scores"]))
+        record = read_json(folder / "run.json")
+        record["headline_scores"] = list(record["headline_scores"])
+        return Run(folder, config, scores, record)
     except (yaml.YAMLError, TypeError, KeyError, AttributeError, ValueError) as error:
         raise InputError(f"{folder} has a damaged file ({str(error).splitlines()[0]}). Leave it out.") from None

@@ -7,22 +7,25 @@ from lightning import seed_everything
 from oneview.config import Config, load_config
 from oneview.datamodules.base import DataModule
 from oneview.lightning_modules.base import PaperModule
-from oneview.papers import PAPERS
-from oneview.runs.checkpoints import load_run
+from oneview.papers import find_paper
+from oneview.runs.checkpoints import build_module, load_run, start_from_run
 
 
 def load(run: str | Path, *overrides: str) -> PaperModule:
-    """A run folder or checkpoint as a model, on the CPU and ready to `predict`."""
+    """Open a run folder or a checkpoint as a model, on the CPU and ready to `predict`."""
     return load_run(run, overrides)[0]
 
 
 def build(experiment: str | Path, *overrides: str) -> tuple[PaperModule, DataModule]:
-    """An experiment's LightningModule and DataModule, for a Trainer of your own. It seeds everything."""
-    return assemble(load_config(str(experiment), overrides))
+    """Return an experiment's LightningModule and DataModule, for a Trainer of your own. It seeds everything."""
+    config = load_config(str(experiment), overrides)
+    module, data = assemble(config)
+    if config.run.init_from:
+        start_from_run(module, config.run.init_from)
+    return module, data
 
 
 def assemble(config: Config) -> tuple[PaperModule, DataModule]:
-    paper = PAPERS[config.paper]
-    data = paper.datamodule(config.data, config.seed)  # first, as it may fill in the classes
+    data = find_paper(config.paper).datamodule(config.data, config.seed)  # first, as it may fill in the classes
     seed_everything(config.seed, verbose=False)
-    return paper.module(config.model, config.data), data
+    return build_module(config), data

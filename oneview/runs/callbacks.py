@@ -9,7 +9,7 @@ from typing import Any, cast
 import torch
 import wandb
 from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import ProgressBar, RichProgressBar
+from lightning.pytorch.callbacks import ProgressBar
 
 from oneview.datamodules.base import DataModule
 from oneview.files import atomic
@@ -17,6 +17,7 @@ from oneview.kernels.support.interop import Backend, use_backend
 from oneview.lightning_modules.base import PaperModule
 from oneview.media.video import SLOW_FRAMES_PER_SECOND, write_gif
 from oneview.meshes.files import for_viewers, write_mesh
+from oneview.runs.lightning_internals import RunProgressBar
 from oneview.terminal import console, say
 
 _STEPS_BETWEEN_LOOKS = 20  # at the loss, for the progress bar
@@ -26,7 +27,10 @@ class Pictures(Callback):
     """Draws the same few samples into `media/step_<step>/` as training goes, and `media/final/` after scoring."""
 
     def __init__(self, folder: Path, every_steps: int, data: DataModule, run: wandb.Run | None) -> None:
-        self.folder, self.every_steps, self.data, self.run = folder / "media", every_steps, data, run
+        self.folder = folder / "media"
+        self.every_steps = every_steps
+        self.data = data
+        self.run = run
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self.drawn_step = trainer.global_step - trainer.global_step % self.every_steps
@@ -34,9 +38,11 @@ class Pictures(Callback):
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, *_: Any) -> None:
         if trainer.global_step >= self.drawn_step + self.every_steps:
             self.drawn_step = trainer.global_step
+            modes = {layer: layer.training for layer in module.modules()}
             module.eval()
             self._draw(trainer, cast(PaperModule, module), f"step_{trainer.global_step:06}")
-            module.train()
+            for layer, was_training in modes.items():
+                layer.training = was_training
 
     def on_test_end(self, trainer: Trainer, module: LightningModule) -> None:
         self._draw(trainer, cast(PaperModule, module), "final")
@@ -44,22 +50,26 @@ class Pictures(Callback):
     @torch.no_grad()
     def _draw(self, trainer: Trainer, module: PaperModule, name: str) -> None:
         media = module.draw(trainer.strategy.batch_to_device(self.data.preview_batch()))
+        logged = {}
         for key, picture in media.pictures.items():
-            with atomic(self.folder / name / f"{key}.png") as partial:
+            logged[f"pictures/{key}"] = path = self.folder / name / f"{key}.png"
+            with atomic(path) as partial:
                 picture.save(partial)
         for key, mesh in media.meshes.items():
-            write_mesh(self.folder / name / f"{key}.glb", for_viewers(mesh))
+            logged[f"meshes/{key}"] = path = self.folder / name / f"{key}.glb"
+            write_mesh(path, for_viewers(mesh))
         for key, frames in media.animations.items():
-            write_gif(self.folder / name / f"{key}.gif", frames, SLOW_FRAMES_PER_SECOND)
+            logged[f"animations/{key}"] = path = self.folder / name / f"{key}.gif"
+            write_gif(path, frames, SLOW_FRAMES_PER_SECOND)
         if self.run:
-            logged: dict[str, Any] = {"trainer/global_step": trainer.global_step}
-            logged |= {f"pictures/{key}": wandb.Image(str(self.folder / name / f"{key}.png")) for key in media.pictures}
-            logged |= {f"meshes/{key}": wandb.Object3D(str(self.folder / name / f"{key}.glb")) for key in media.meshes}
-            logged |= {
-                f"animations/{key}": wandb.Video(str(self.folder / name / f"{key}.gif"), format="gif")
-                for key in media.animations
-            }
-            self.run.log(logged)
+            files = {key: _for_wandb(path) for key, path in logged.items()}
+            self.run.log(files | {"trainer/global_step": trainer.global_step})
+
+
+def _for_wandb(path: Path) -> Any:
+    if path.suffix == ".gif":
+        return wandb.Video(str(path), format="gif")
+    return wandb.Object3D(str(path)) if path.suffix == ".glb" else wandb.Image(str(path))
 
 
 class StepBackend(Callback):
@@ -81,15 +91,12 @@ class StepBackend(Callback):
 
 
 def _latest_loss(module: LightningModule) -> float:
-    """Reading it makes a GPU wait, so the bars do that only now and then."""
+    """Read the loss. That makes a GPU wait, so the bars do that only now and then."""
     return float(sum(cast(PaperModule, module).latest_terms.values()))
 
 
-class _TerminalProgress(RichProgressBar):
+class _TerminalProgress(RunProgressBar):
     shown: Mapping[str, float] = {}
-
-    def _get_train_description(self, current_epoch: int) -> str:
-        return "Training"  # the whole run is one epoch
 
     def get_metrics(self, trainer: Trainer, pl_module: LightningModule) -> dict[str, Any]:
         if trainer.global_step % _STEPS_BETWEEN_LOOKS == 0 and hasattr(pl_module, "latest_terms"):
@@ -112,9 +119,12 @@ class _LogProgress(ProgressBar):
         self.first_step = trainer.global_step
 
     def on_train_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, *_: Any) -> None:
-        step, steps, now = trainer.global_step, trainer.max_steps, time.monotonic()
+        step = trainer.global_step
+        steps = trainer.max_steps
+        now = time.monotonic()
         if step > self.first_step and now - self.printed >= 60:
-            self.printed, pace = now, (now - self.started) / (step - self.first_step)
+            self.printed = now
+            pace = (now - self.started) / (step - self.first_step)
             left = timedelta(seconds=round(pace * (steps - step)))
             say(f"Step {step} of {steps}: loss {_latest_loss(module):.3f}, about {left} left")
 

@@ -13,7 +13,9 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from oneview import __version__
-from oneview.config import Config, as_yaml, load_config, plain
+from oneview.checkpoints import migrate_settings
+from oneview.config import Config, as_yaml, override_config, plain
+from oneview.config.loader import read_run_settings
 from oneview.errors import InputError
 from oneview.files import check_unused, read_json, write_json, write_text
 from oneview.reports.results import differences
@@ -43,27 +45,47 @@ def chosen_folder(config: Config) -> Path:
 
 
 def finished_as_asked(config: Config) -> bool:
-    """Needs neither the data nor the devices, so that a login node can collect a sweep."""
-    folder = (config.run.dir or Path()).expanduser()
-    present = config.run.dir is not None and all((folder / name).exists() for name in (_ASKED, "scores.json"))
-    return present and not differences([read_json(folder / _ASKED), plain(config)])
+    """Say whether `run.dir` holds this run, finished. A login node can tell, with neither the data nor the devices."""
+    if config.run.dir is None:
+        return False
+    folder = config.run.dir.expanduser()
+    if not ((folder / _ASKED).exists() and (folder / "scores.json").exists()):
+        return False
+    return not differences([read_json(folder / _ASKED), plain(config)])
+
+
+def stored_settings(folder: Path | None) -> dict[str, Any] | None:
+    """Return the settings of the run in a folder, if it holds one."""
+    if folder is None or not (folder.expanduser() / "config.yaml").is_file():
+        return None
+    settings = read_run_settings(folder.expanduser())
+    if not isinstance(settings.get("data"), dict) or "root" not in settings["data"]:
+        raise InputError(f"{folder / 'config.yaml'} is not a run's, and is never overwritten. Choose another run.dir.")
+    return migrate_settings(settings)
 
 
 def check_continues(config: Config) -> None:
-    """`run.dir` must be unused, or hold a run of the same experiment."""
-    if not config.run.dir or not (stored := config.run.dir.expanduser() / "config.yaml").is_file():
+    """Refuse a `run.dir` that is neither unused nor holds a run of the same experiment."""
+    stored = stored_settings(config.run.dir)
+    if stored is None:
         check_unused(config.run.dir, "run.dir")
-    elif changed := differences([plain(load_config(str(stored))), plain(config)]):
+        return
+    if stored.get("paper") == config.paper:
+        changed = differences([plain(override_config(stored, trusted=True)), plain(config)])
+    else:
+        changed = {"paper": [stored.get("paper"), config.paper]}
+    if changed:
         listed = "; ".join(f"{key} is {old}, not {new}" for key, (old, new) in changed.items())
         raise InputError(
             f"{config.run.dir} holds a run with other settings, and results are never overwritten. There, {listed}. "
-            "Choose another run.dir, or give the same settings to continue it."
+            f"Choose another run.dir, or continue it with: oneview train {config.run.dir}/config.yaml "
+            f"run.dir={config.run.dir}"
         )
 
 
 @contextmanager
 def claimed_folder(config: Config, asked: dict[str, Any]) -> Iterator[Path]:
-    """The run's folder, with its settings in it, which no other process can claim meanwhile."""
+    """Give the run's folder, with its settings in it, which no other process can claim meanwhile."""
     folder = chosen_folder(config)
     try:
         held = FileLock(folder / ".lock").acquire(_LOCK_SECONDS)
@@ -83,21 +105,31 @@ def write_config(folder: Path, config: Config) -> None:
     write_text(folder / "config.yaml", as_yaml(rerun))
 
 
-def record_start(folder: Path, config: Config, headline_scores: list[str]) -> str:
-    """Add the code and versions of this start to `run.json`. Returns the W&B id, which the first start chooses."""
+def read_record(folder: Path) -> dict[str, Any]:
+    """Return a folder's `run.json`, which is empty if there is none yet."""
     path = folder / "run.json"
-    record: Any = (
-        read_json(path) if path.exists() else {"wandb_id": secrets.token_hex(6), "seed": config.seed, "starts": []}
-    )
-    versions = {"oneview": __version__, "python": platform.python_version()} | {n: version(n) for n in _LIBRARIES}
+    return read_json(path) if path.exists() else {}
+
+
+def update_record(folder: Path, facts: dict[str, Any]) -> None:
+    write_json(folder / "run.json", read_record(folder) | facts, indent=2)
+
+
+def record_start(folder: Path, config: Config, facts: dict[str, Any]) -> str:
+    """Add `facts`, and this start's code and versions, to `run.json`. Return the first start's W&B id."""
+    first: dict[str, Any] = {"wandb_id": secrets.token_hex(6), "seed": config.seed, "starts": []}
+    record = first | read_record(folder)
+    versions = {"oneview": __version__, "python": platform.python_version()}
+    versions |= {name: version(name) for name in _LIBRARIES}
     record["starts"].append({"commit": _commit(), "versions": versions})
-    write_json(path, record | {"headline_scores": headline_scores}, indent=2)
+    update_record(folder, record | facts)
     return record["wandb_id"]
 
 
 def _commit() -> str | None:
-    """Of oneview's own checkout, if it runs from one. It ends in -dirty if files have changed since."""
-    if ((checkout := Path(__file__).parents[2]) / ".git").exists():
+    """Return the commit of oneview's checkout, if it runs from one. It ends in -dirty if files have changed since."""
+    checkout = Path(__file__).parents[2]
+    if (checkout / ".git").exists():
         with suppress(OSError, subprocess.CalledProcessError):
             command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
             return subprocess.run(command, cwd=checkout, capture_output=True, text=True, check=True).stdout.strip()

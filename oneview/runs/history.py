@@ -14,11 +14,14 @@ _SAVE_SECONDS = 30
 
 
 class History(Logger):
-    name, version = "history", 0
+    name = "history"
+    version = 0
 
     def __init__(self, folder: Path) -> None:
         super().__init__()
-        self.folder, self.rows, self.saved_at = folder, read_history(folder), time.monotonic()
+        self.folder = folder
+        self.rows = read_history(folder)
+        self.saved_at = time.monotonic()
 
     @property
     def save_dir(self) -> str:
@@ -34,11 +37,12 @@ class History(Logger):
             self.flush()
 
     def log_hyperparams(self, params: Any, *_: Any, **__: Any) -> None:
-        """They are in `config.yaml`."""
+        """Do nothing, as they are in `config.yaml`."""
 
     def flush(self) -> None:
-        """Not `save`, which Lightning calls after every row."""
-        names, self.saved_at = list(dict.fromkeys(name for row in self.rows for name in row)), time.monotonic()
+        """Write the file. This is not `save`, as Lightning calls that after every row."""
+        self.saved_at = time.monotonic()
+        names = list(dict.fromkeys(name for row in self.rows for name in row))
         write_csv(self.folder / "metrics.csv", [names, *([row.get(name, "") for name in names] for row in self.rows)])
 
     def finalize(self, status: str) -> None:

@@ -13,7 +13,8 @@ from oneview.reports.results import differences
 from oneview.runs.folder import chosen_folder
 from oneview.terminal import say
 
-_WARNING_SECONDS, _SAVING_SECONDS = 300, 200
+_WARNING_SECONDS = 300
+_SAVING_SECONDS = 200
 
 
 def submit(config: Config) -> Path:
@@ -22,7 +23,8 @@ def submit(config: Config) -> Path:
     if config.run.dir and not (config.run.dir.expanduser() / "config.yaml").exists():
         check_unused(config.run.dir, "run.dir")
     folder = config.run.dir = chosen_folder(config).absolute()
-    settings, job_id = folder / "slurm/config.yaml", folder / "slurm/job_id"
+    settings = folder / "slurm/config.yaml"
+    job_id = folder / "slurm/job_id"
     if settings.exists() and (changed := differences([plain(load_config(str(settings))), plain(config)])):
         raise InputError(f"{folder} was submitted with another {next(iter(changed))}. Choose another run.dir.")
     if job_id.exists() and _slurm("squeue", "--noheader", f"--jobs={job_id.read_text()}", cwd=job_id.parent).stdout:
@@ -42,8 +44,10 @@ def submit(config: Config) -> Path:
         shlex.join(["srun", "--kill-on-bad-exit", sys.executable, "-m", "oneview", "train", str(settings)]) + " &",
         "wait $!",
     ]
-    write_text(script := folder / "slurm/job.sh", "\n".join(lines) + "\n")
-    if (done := _slurm("sbatch", "--parsable", script.name, cwd=script.parent)).returncode:
+    script = folder / "slurm/job.sh"
+    write_text(script, "\n".join(lines) + "\n")
+    done = _slurm("sbatch", "--parsable", script.name, cwd=script.parent)
+    if done.returncode:
         raise InputError(f"sbatch refused {script}: {done.stderr.strip()}. Change the slurm.* keys.")
     write_text(job_id, done.stdout.strip().partition(";")[0])
     say(f"Submitted job {job_id.read_text()}. Its log is {script.with_name('job.log')}")
@@ -58,7 +62,9 @@ def _slurm(*command: str, cwd: Path) -> subprocess.CompletedProcess[str]:
 
 
 def _options(config: Config) -> dict[str, object]:
-    if not isinstance(devices := config.trainer.devices, int) or devices < 1:
+    """Return sbatch's options: ours, and over them those of `slurm.*`."""
+    devices = config.trainer.devices
+    if not isinstance(devices, int) or devices < 1:
         raise InputError("SLURM needs to know the devices on each node. Set trainer.devices to a number.")
     options = {
         "job-name": re.sub(r"[^\w.-]", "_", config.name, flags=re.ASCII),
@@ -74,8 +80,4 @@ def _options(config: Config) -> dict[str, object]:
     for name, value in options.items():
         if not re.fullmatch(r"[a-z][a-z-]*", name) or not re.fullmatch(r"[\w .,:;=@%&|*/\[\]()+-]+", str(value)):
             raise InputError(f"slurm.{name}={value!r} is not a plain sbatch option. Remove the odd characters.")
-        if name == "time" and not isinstance(
-            value, str | None
-        ):  # YAML reads 4:00:00 as 14,400, which sbatch takes as minutes
-            raise InputError("""Quote slurm.time, as in time: "4:00:00" or slurm.time="'4:00:00'", or write 0-4.""")
     return {name: value for name, value in options.items() if value is not None and value is not False}

@@ -9,7 +9,6 @@ import wandb
 
 from oneview.config import Config, as_yaml
 from oneview.config.sweeps import Sweep
-from oneview.datamodules.base import listing
 from oneview.errors import InputError, StoppedError
 from oneview.files import write_text
 from oneview.reports.comparison import Comparison
@@ -17,11 +16,11 @@ from oneview.reports.results import find_runs
 from oneview.reports.tables import write_reports
 from oneview.runs.slurm import submit
 from oneview.runs.tracking import start_wandb
-from oneview.terminal import print_table, say
+from oneview.terminal import listing, print_table, say
 
 
 def run_sweep(sweep: Sweep, slurm: bool = False) -> None:
-    """Each run is a process, so that a crash costs only that run. `train` skips or continues what is there."""
+    """Train each run in a process of its own, so that a crash costs only that run, and compare the finished ones."""
     failed = []
     for number, config in enumerate(sweep.runs, 1):
         say(f"\nRun {number} of {len(sweep.runs)}: {config.variant}, seed {config.seed}")
@@ -41,8 +40,11 @@ def run_sweep(sweep: Sweep, slurm: bool = False) -> None:
 
 
 def _train(sweep: Sweep, config: Config) -> int:
-    write_text(settings := sweep.folder / f".settings/{config.variant}/seed_{config.seed}.yaml", as_yaml(config))
-    child, stops = subprocess.Popen([sys.executable, "-m", "oneview", "train", settings]), list[int]()
+    """Run `oneview train`, which skips or continues what is there, and return its exit status."""
+    settings = sweep.folder / f".settings/{config.variant}/seed_{config.seed}.yaml"
+    write_text(settings, as_yaml(config))
+    child = subprocess.Popen([sys.executable, "-m", "oneview", "train", settings])
+    stops: list[int] = []
 
     def pass_on(number: int, _: object) -> None:
         stops.append(number)
@@ -60,12 +62,14 @@ def _train(sweep: Sweep, config: Config) -> int:
 def _log_comparison(sweep: Sweep, comparison: Comparison) -> None:
     first = sweep.runs[0]
     config = replace(first, variant=None, wandb=replace(first.wandb, name=f"{sweep.name}-comparison"))
-    if (run := start_wandb(config, sweep.folder, "comparison")) is None:
+    run = start_wandb(config, sweep.folder, "comparison")
+    if run is None:
         return
     with run:
         header, *rows = comparison.numbers()
         logged: dict[str, object] = {"comparison": wandb.Table(list(map(str, header)), [list(row) for row in rows])}
         for name, curves in comparison.curves().items():
-            steps, values = ([list(curve[axis]) for curve in curves.values()] for axis in (0, 1))
+            steps = [curve.steps for curve in curves.values()]
+            values = [curve.values for curve in curves.values()]
             logged[f"curves/{name}"] = wandb.plot.line_series(steps, values, list(curves), name, "step")
         run.log(logged)

@@ -1,5 +1,6 @@
 """Turns `trainer.*` into Lightning's Trainer."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,17 +11,15 @@ import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
-from lightning.pytorch.utilities import rank_zero_only
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torch import nn
 
 from oneview.config import Config
+from oneview.config.schema import TrainerConfig
+from oneview.datamodules.base import DataModule
 from oneview.errors import InputError
 from oneview.runs.checkpoints import CheckpointWriter
-
-
-def is_first_rank() -> bool:
-    return getattr(rank_zero_only, "rank", 0) == 0
+from oneview.runs.lightning_internals import is_first_rank, restore_loggers, set_accumulation
 
 
 def rank_count(trainer: Trainer) -> int:
@@ -28,41 +27,83 @@ def rank_count(trainer: Trainer) -> int:
 
 
 def build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Sequence[Callback] = ()) -> Trainer:
-    settings: dict[str, Any] = asdict(config.trainer) | {"max_steps": config.trainer.max_steps or 1, "max_epochs": 1}
-    del settings["compile"]
-    if settings["accelerator"] == "auto":  # Lightning would pick Apple's GPU, which the kernels do not run on
-        settings["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
-    on_gpu = settings["accelerator"] != "cpu" and torch.cuda.is_available()
-    if settings["precision"] == "auto":
-        settings["precision"] = "bf16-mixed" if on_gpu and torch.cuda.get_device_capability()[0] >= 8 else "32-true"
-    if settings["deterministic"] and on_gpu:
-        settings["deterministic"] = "warn"  # CUDA has no repeatable gradient for `grid_sample`, and True would raise
-    if settings.pop("fast_dev_run"):  # Lightning's own switch would also turn off the logs and checkpoints
-        settings |= {"max_steps": 1, "limit_val_batches": 1, "limit_test_batches": 1, "log_every_n_steps": 1}
-    settings["enable_progress_bar"] &= is_first_rank()
     # Lightning's own requeueing would keep a checkpoint in the working folder, and load it into any later run.
     slurm = [SLURMEnvironment(auto_requeue=False)] if _under_srun() else []
     try:
         trainer = Trainer(
-            **settings,
+            **_trainer_arguments(config.trainer),
             logger=list(loggers) or False,
             callbacks=list(callbacks),
-            plugins=[CheckpointWriter(config), *slurm],
+            plugins=[CheckpointWriter(), *slurm],
             enable_checkpointing=False,
-            enable_model_summary=False,
-            num_sanity_val_steps=0,
         )
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"Lightning refuses these trainer.* settings: {error}") from None
+    restore_loggers(trainer, loggers)
     _check_launcher(trainer)
     accumulated = config.data.accumulated_batches(rank_count(trainer), config.trainer.accumulate_grad_batches)
-    # Lightning counts batches, and refuses an interval that is longer than the run or rounds to nothing.
-    interval = config.trainer.val_check_interval
-    steps = min(
-        max(int(interval * trainer.max_steps) if isinstance(interval, float) else interval, 1), trainer.max_steps
-    )
-    trainer.accumulate_grad_batches, trainer.val_check_interval = accumulated, steps * accumulated
+    set_accumulation(trainer, accumulated, _steps_between_validations(config.trainer))
     return trainer
+
+
+def _trainer_arguments(config: TrainerConfig) -> dict[str, Any]:
+    arguments = asdict(config)
+    del arguments["compile"], arguments["val_check_interval"]  # the second waits for the number of devices
+
+    # The run's length is always given in steps, which `steps_of_epochs` works out if it has to.
+    arguments["max_steps"] = config.max_steps or 1
+    arguments["max_epochs"] = -1 if config.has_real_epochs else 1
+    if not config.has_real_epochs:
+        arguments["check_val_every_n_epoch"] = 1
+    if config.fast_dev_run or arguments["max_steps"] < config.log_every_n_steps:
+        arguments["log_every_n_steps"] = 1
+    arguments["enable_progress_bar"] = config.enable_progress_bar and is_first_rank()
+
+    if config.accelerator == "auto":  # Lightning would pick Apple's GPU, which the kernels do not run on
+        arguments["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
+    on_gpu = arguments["accelerator"] != "cpu" and torch.cuda.is_available()
+    if config.precision == "auto":
+        has_bfloat16 = on_gpu and torch.cuda.get_device_capability()[0] >= 8
+        arguments["precision"] = "bf16-mixed" if has_bfloat16 else "32-true"
+    if config.deterministic and on_gpu:
+        arguments["deterministic"] = "warn"  # CUDA has no repeatable gradient for `grid_sample`, and True would raise
+    return arguments
+
+
+def _steps_between_validations(config: TrainerConfig) -> int | None:
+    """Return None if validation follows the epochs. Lightning refuses 0, and an interval longer than the run."""
+    if config.fast_dev_run or config.check_val_every_n_epoch:
+        return None
+    steps = config.max_steps or 1
+    interval = config.val_check_interval
+    if isinstance(interval, float):
+        interval = int(interval * steps)
+    return min(max(interval, 1), steps)
+
+
+def steps_of_epochs(config: Config, samples: int, trainer: Trainer) -> int:
+    """Return the optimiser steps that `trainer.max_epochs` passes over this many samples take."""
+    steps = samples / config.data.batch_size
+    if not config.trainer.has_real_epochs:
+        return math.ceil(config.trainer.max_epochs * steps)
+    batches = math.ceil(steps * trainer.accumulate_grad_batches)
+    limit = config.trainer.overfit_batches or config.trainer.limit_train_batches or 1.0
+    batches = max(int(batches * limit), 1) if isinstance(limit, float) else min(batches, limit)
+    return config.trainer.max_epochs * math.ceil(batches / trainer.accumulate_grad_batches)
+
+
+def check_enough_samples(config: Config, data: DataModule, trainer: Trainer) -> None:
+    """Refuse to leave a rank with nothing to score. Lightning would skip it, and the others would wait for ever."""
+    ranks = rank_count(trainer)
+    limits = {"val": config.trainer.limit_val_batches, "test": config.trainer.limit_test_batches}
+    for split in [split for split in limits if split in data.parts]:
+        samples = len(data.parts[split])
+        if samples < ranks:
+            raise InputError(f"The {split} part has {samples} samples for {ranks} devices. Lower trainer.devices.")
+        if 0 < limits[split] < 1 and len(data.loader(split)) // ranks * limits[split] < 1:
+            raise InputError(
+                f"trainer.limit_{split}_batches={limits[split]} leaves no {split} batch. Give a whole number."
+            )
 
 
 def _under_srun() -> bool:
@@ -70,15 +111,17 @@ def _under_srun() -> bool:
 
 
 def _check_launcher(trainer: Trainer) -> None:
-    """Otherwise the processes would wait for ones that never start, or each train alone."""
+    """Refuse a launcher's counts that differ from ours, as the processes would wait for ever or each train alone."""
+    wanted = {}
     if TorchElasticEnvironment.detect():
         wanted = {"WORLD_SIZE": rank_count(trainer), "LOCAL_WORLD_SIZE": trainer.num_devices}
-    else:
-        wanted = {"SLURM_NTASKS": rank_count(trainer), "SLURM_NNODES": trainer.num_nodes} if _under_srun() else {}
+    elif _under_srun():
+        wanted = {"SLURM_NTASKS": rank_count(trainer), "SLURM_NNODES": trainer.num_nodes}
     if trainer.num_nodes > 1 and not wanted and "NODE_RANK" not in os.environ:
         raise InputError(f"trainer.num_nodes={trainer.num_nodes} needs a launcher. Add --slurm, or use torchrun.")
     for name, count in wanted.items():
-        if (given := os.environ.get(name, str(count))) != str(count):
+        given = os.environ.get(name, str(count))
+        if given != str(count):
             raise InputError(
                 f"The launcher set {name}={given}, but trainer.devices={trainer.num_devices} and trainer.num_nodes="
                 f"{trainer.num_nodes} need {count}. Start one process for each device, or change those keys."
@@ -86,7 +129,7 @@ def _check_launcher(trainer: Trainer) -> None:
 
 
 def compile_networks(module: nn.Module) -> None:
-    """In place, so that checkpoints keep their names. The rest of a step has shapes that change, and stays as it is."""
+    """Compile the plain stacks of layers in place, so that checkpoints keep their names. The rest changes shape."""
     for child in module.children():
         if isinstance(child, nn.Sequential):
             child.forward = torch.compile(child.forward)  # type: ignore[method-assign]
@@ -96,6 +139,7 @@ def compile_networks(module: nn.Module) -> None:
 
 @contextmanager
 def explaining_memory(config: Config) -> Iterator[None]:
+    """Turn running out of memory into a message that names the cure."""
     try:
         yield
     except (RuntimeError, MemoryError) as error:

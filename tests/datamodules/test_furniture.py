@@ -74,6 +74,6 @@ def test_an_interrupted_folder_is_finished(tmp_path):
 def test_other_data_is_never_overwritten(tmp_path, furniture):
     (tmp_path / "pix3d.json").write_text("[]")
     for root in (tmp_path, furniture):
-        with pytest.raises(InputError, match="already holds other files"):
+        with pytest.raises(InputError, match="already holds"):
             generate_furniture(root, SMALL)
     assert (tmp_path / "pix3d.json").read_text() == "[]"

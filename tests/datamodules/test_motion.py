@@ -4,10 +4,12 @@ import torch
 from PIL import Image
 
 from oneview.datamodules.base import Draw
-from oneview.datamodules.motion.datamodule import MotionConfig, motion_datamodule
-from oneview.datamodules.motion.pairs import ShapeFilesConfig, ShapePairs, ShapesConfig, generate_shapes
-from oneview.datamodules.motion.shapes import coverage
+from oneview.datamodules.motion.datamodule import MotionConfig
+from oneview.datamodules.synthetic_shapes.dataset import ShapePairs, ShapesConfig
+from oneview.datamodules.synthetic_shapes.generate import ShapeFilesConfig, generate_shapes
+from oneview.datamodules.synthetic_shapes.shapes import coverage
 from oneview.errors import InputError
+from oneview.lightning_modules.visual_dynamics.data import motion_datamodule
 
 
 def parts(root, **settings):
@@ -56,10 +58,8 @@ def test_the_authors_layout_gives_back_the_generated_pairs(authors, saved):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("test.txt", b"train_000001\n", "is in both"),
         ("test.txt", b"\n../secret\n", "line 2: there is no"),
         ("test.txt", "test_000000".encode("utf-16"), "not UTF-8"),
-        ("train.txt", None, "could leak"),
         ("test_000000_im2.png", None, "test_000000_im2.png is missing"),
     ],
 )
@@ -109,7 +109,7 @@ def test_only_training_pairs_are_mirrored_and_reversed(authors):
 
 def test_the_cache_follows_the_files(clips):
     def sums():
-        return sum(np.asarray(part.clips.open()).sum() for part in parts(clips).values())
+        return np.asarray(parts(clips)["train"].cached.frames()).sum()
 
     before = sums()
     Image.new("RGB", (40, 40), "white").save(clips / "2/frame3.png")
@@ -121,11 +121,51 @@ def test_bad_clips(clips, monkeypatch):
         parts(clips, gap=12)
     with pytest.raises(InputError, match="There is no folder"):
         parts(clips / "nothing")
-    with pytest.raises(InputError, match="has 1 clips"):
-        parts(clips / "2")
+    with pytest.raises(InputError, match="too few different clips"):
+        motion_datamodule(MotionConfig(root=clips / "2", size=32)).test_dataloader()
     with monkeypatch.context() as patch, pytest.raises(InputError, match="has over 5 frames"):
         patch.setattr("oneview.media.video.MOST_FRAMES", 5)
         parts(clips, crop=30)
     (clips / "1.gif").write_text("nothing")
     with pytest.raises(InputError, match=r"1\.gif is not a readable video"):
         parts(clips)
+
+
+def test_pairs_with_no_parts_are_not_divided(authors):
+    for number, path in enumerate(sorted(authors.glob("*.png"))):
+        path.rename(authors / f"{number // 2}{path.name[-8:]}")
+    for path in authors.glob("*.txt"):
+        path.unlink()
+    with pytest.raises(InputError, match="could leak"):
+        parts(authors)
+
+
+def test_a_pair_in_two_lists_is_not_trained_on(authors, capsys):
+    (authors / "test.txt").write_text("train_000001\n")
+    assert len(parts(authors)["train"]) == 4 and "Leaving out 1 of the train clips" in capsys.readouterr().out
+
+
+def test_a_clip_saved_in_two_forms_stays_in_one_part(clips):
+    for clip in (2, 5, 8):
+        frames = [frame(clip, number) for number in range(12)]
+        frames[0].save(clips / f"copy of {clip}.gif", save_all=True, append_images=frames[1:], duration=40)
+    found = [{clip for clip, _ in labels(everything(part).first)} for part in parts(clips).values()]
+    assert sorted(clip for part in found for clip in part) == list(range(9))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["0", "0.04", "0.25", "0.5", "1", "1.125", "10"],
+        ["t=9.5s", "t=9.75s", "t=10s", "t=10.25s"],
+        ["shot1.1", "shot1.2", "shot1.9", "shot1.10", "shot1.11"],
+    ],
+)
+def test_frames_are_played_in_the_order_of_their_numbers_and_not_replaced_by_a_gif(names, tmp_path, capsys):
+    for number, name in enumerate(names):
+        frame(0, number).save(tmp_path / f"{name}.png")
+    frame(1, 0).save(tmp_path / "preview.gif", save_all=True, append_images=[frame(1, 1)])
+    frame(2, 0).save(tmp_path / "cover.jpg")
+    pairs = everything(parts(tmp_path, split="all")["test"])
+    assert labels(pairs.second) == [(0, number) for number in range(1, len(names))]
+    assert f"Not used in {tmp_path}: 1 .gif, 1 .jpg\n" in capsys.readouterr().out

@@ -4,10 +4,11 @@ import torch
 from PIL import Image
 
 from oneview.datamodules.base import Draw
-from oneview.datamodules.photos.datamodule import PhotosConfig, PhotosDataModule
+from oneview.datamodules.photos.datamodule import PhotosConfig
 from oneview.datamodules.symmetric.generate import CarsConfig, generate_cars
 from oneview.datamodules.symmetric.objects import mask
 from oneview.errors import InputError
+from oneview.lightning_modules.unsup3d import PAPER
 from oneview.media.cropping import Box, cut_out, face_box
 from oneview.meshes.files import write_mesh
 
@@ -20,7 +21,7 @@ def save(path, pixels=NOISE):
 
 
 def parts(root, **settings):
-    return PhotosDataModule(PhotosConfig(root=root, workers=0, **settings)).parts
+    return PAPER.datamodule(PhotosConfig(root=root, workers=0, **settings), 0).parts
 
 
 def sizes(found):
@@ -54,8 +55,9 @@ def test_aligned_celeba(tmp_path, folder, name, text):
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_bytes(text.encode())
     config = PhotosConfig(root=tmp_path, layout="celeba")
-    found = PhotosDataModule(config).parts
+    found = PAPER.datamodule(config, 0).parts
     assert sizes(found) == {"train": 2, "val": 1, "test": 1} and config.crop == [81, 35, 108, 108]
+    assert config.source_size == [178, 218]
     assert (found["test"].arrays["image"][0] == cropped(35, 81, 143, 189)).all()
 
 
@@ -94,13 +96,13 @@ def test_a_plain_folder_is_divided_without_overlap_and_bad_files_are_named(tmp_p
         save(tmp_path / f"album {number % 2}" / f"{number}.JPG", np.full((9, 9), number, np.uint8))
     for name in (".DS_Store", "._1.JPG", "notes.txt"):
         (tmp_path / name).write_text("not a photo")
-    shades = {name: part.arrays["image"][:, 0, 0, 0].tolist() for name, part in parts(tmp_path).items()}
+    shades = {name: part.arrays["image"][part.rows, 0, 0, 0].tolist() for name, part in parts(tmp_path).items()}
     assert sizes(shades) == {"train": 32, "val": 4, "test": 4}
     assert sorted(shade for own in shades.values() for shade in own) == list(range(40))
 
     damaged = next(tmp_path.glob(f"*/{shades['train'][0]}.JPG"))
     damaged.write_bytes(b"")
-    assert len(parts(tmp_path)["train"]) == 31 and str(damaged) in capsys.readouterr().out
+    assert sum(sizes(parts(tmp_path)).values()) == 39 and str(damaged) in capsys.readouterr().out
 
 
 def test_depth_and_keypoints_follow_the_crop_and_the_flip(tmp_path):
@@ -131,8 +133,8 @@ def test_generated_masks_are_symmetric():
 
 
 def test_cars_are_seen_from_above_with_their_length_upright(tmp_path, box_mesh):
-    for name in "abc":
-        write_mesh(tmp_path / "meshes" / name / "model.obj", box_mesh((0, 4), (0, 0.1), (0, 1)))
+    for name, height in zip("abc", (0.08, 0.1, 0.12), strict=True):
+        write_mesh(tmp_path / "meshes" / name / "model.obj", box_mesh((0, 4), (0, height), (0, 1)))
     generate_cars(tmp_path / "cars", CarsConfig(tmp_path / "meshes", views=2))
     found = parts(tmp_path / "cars", layout="synface")
     assert sizes(found) == {"train": 2, "val": 2, "test": 2}

@@ -13,6 +13,7 @@ from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
 from oneview.datamodules.pix3d.records import read_index, read_split_file
 from oneview.errors import InputError
 from oneview.kernels import rasterize
+from oneview.meshes.files import write_mesh
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def test_split_files_and_the_raw_index_agree(furniture):
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_mesh_mask_and_box_line_up_after_resizing(furniture, mirrored):
     dataset = datamodule(furniture).parts["train"]
-    dataset.short_side = 192
+    dataset.config.short_side = 192
     for number in range(7):
         scene = dataset.load(number, mirrored, resize_masks=True)
         vertices, faces = scene.bodies[0].mesh
@@ -61,7 +62,7 @@ def test_mesh_mask_and_box_line_up_after_resizing(furniture, mirrored):
 def test_images_may_hold_several_objects_or_none(root):
     path = root / "pix3d_generated_test.json"
     content = json.loads(path.read_text())
-    content["annotations"][1] |= {"image_id": 1, "K": content["annotations"][0]["K"]}
+    content["annotations"][1] = content["annotations"][0] | {"category_id": 2}
     path.write_text(json.dumps(content))
     dataset = datamodule(root, "generated").parts["test"]
     assert [dataset[number].labels.tolist() for number in range(3)] == [[1, 2], [], [3]]
@@ -133,3 +134,48 @@ def test_batches_do_not_depend_on_the_workers(furniture):
     loaders[1].config.workers = 1
     first, second = (torch.stack([s.image for batch in data.train_dataloader() for s in batch]) for data in loaders)
     assert first.equal(second)
+
+
+def test_a_photo_in_both_parts_leaves_training_unless_the_split_is_the_papers(root, capsys):
+    train, test = (json.loads((root / f"pix3d_generated_{part}.json").read_text()) for part in ("train", "test"))
+    shutil.copy(root / test["images"][0]["file_name"], root / "copy.jpg")
+    train["images"].append(test["images"][0] | {"id": 99, "file_name": "copy.jpg"})
+    train["annotations"].append(test["annotations"][0] | {"image_id": 99})
+    for name, kept in (("mine", 7), ("s1", 8)):
+        for part, content in (("train", train), ("test", test)):
+            (root / f"pix3d_{name}_{part}.json").write_text(json.dumps(content))
+        assert len(datamodule(root, name).parts["train"]) == kept
+        assert ("Leaving out 1 of the train photos" in capsys.readouterr().out) == (name == "mine")
+
+
+def test_scoring_reads_only_the_test_part(root):
+    (root / "pix3d_generated_train.json").write_text("damaged")
+    data = datamodule(root, "generated")
+    data.scoring_only = True
+    assert list(data.parts) == ["test"]
+    (root / "pix3d_generated_train.json").unlink()
+    assert len(datamodule(root, "generated").test_dataloader()) == 7
+    with pytest.raises(InputError, match="can only be scored"):
+        datamodule(root, "generated").train_dataloader()
+
+
+def test_a_box_given_as_width_and_height_is_caught(root):
+    edit(root, 3, bbox=[0, 0, 9, 9])
+    with pytest.raises(InputError, match="box that is not around its mask"):
+        datamodule(root).prepare_data()
+
+
+@pytest.mark.parametrize(("distance", "lens"), [(1000, 48_700), (1.2, 8.6)])
+def test_the_extremes_of_pix3ds_cameras_pass(tmp_path, box_mesh, distance, lens):
+    """A slab that is 0.4 wide covers 0.4 x lens x 640 / 32 / distance pixels."""
+    write_mesh(tmp_path / "slab.obj", box_mesh((-0.2, 0.2), (-0.1, 0.1), (0, 0.12)))
+    half = round(0.2 * lens * 20 / distance)
+    box = [320 - half, 240 - half // 2, 320 + half, 240 + half // 2]
+    Image.new("RGB", (640, 480)).save(tmp_path / "a.jpg")
+    (mask := Image.new("L", (640, 480))).paste(255, box)
+    mask.save(tmp_path / "a.png")
+    entry = {"img": "a.jpg", "mask": "a.png", "model": "slab.obj", "category": "bed", "img_size": [640, 480]}
+    entry |= {"bbox": box, "focal_length": lens, "rot_mat": np.eye(3).tolist(), "trans_mat": [0, 0, distance]}
+    (tmp_path / "pix3d.json").write_text(json.dumps([entry]))
+    data = datamodule(tmp_path)
+    assert len(data.parts["train"]) == 1 and data.mask_iou["train"] > 0.9

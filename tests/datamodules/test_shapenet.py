@@ -9,10 +9,9 @@ from torch.testing import assert_close
 
 from oneview.datamodules.base import Draw
 from oneview.datamodules.mesh_config import MeshDataConfig
-from oneview.datamodules.shapenet import datamodule
+from oneview.datamodules.shapenet import datamodule, prepare
 from oneview.datamodules.shapenet.camera import r2n2_intrinsics, r2n2_poses
 from oneview.datamodules.shapenet.layout import SPLIT_FILE, read_split
-from oneview.datamodules.shapenet.prepare import prepare
 from oneview.errors import InputError
 
 
@@ -88,9 +87,9 @@ def test_every_bad_file_is_named_and_preparing_carries_on(root, renderings, monk
     ):
         load(root).prepare_data()
     shutil.copytree(renderings, root, dirs_exist_ok=True)
-    prepared = []
-    monkeypatch.setattr(datamodule, "prepare", lambda model: prepared.append(model) or prepare(model))
-    load(root).prepare_data()
-    assert prepared == [first, second, third]
+    prepared, fill = [], prepare._fill
+    monkeypatch.setattr(prepare, "_fill", lambda model, folder: prepared.append(model) or fill(model, folder))
+    load(root).parts["train"]
+    assert prepared[:3] == [first, second, third] and not set(prepared[3:]) & set(read_split(root, [])["train"])
     with pytest.raises(InputError, match=r"lacks pix2mesh.*shapenet\.org"):
         load(root / "elsewhere")

@@ -1,17 +1,19 @@
 import pytest
 
-from oneview.datamodules.base import DataConfig, TrainingStream
+from oneview.datamodules.base import DataConfig
+from oneview.datamodules.sampling import RankSampler, ShuffledPasses
 
 
 def test_each_pass_visits_every_sample_in_a_new_order():
-    samples = [draw.sample for draw in TrainingStream(size=10, length=20, seed=0, rank=0, ranks=1)]
+    samples = [ShuffledPasses(range(10), seed=0).draw(position).sample for position in range(20)]
     assert sorted(samples[:10]) == sorted(samples[10:]) == list(range(10)) and samples[:10] != samples[10:]
+    assert samples != [ShuffledPasses(range(10), seed=1).draw(position).sample for position in range(20)]
 
 
-def test_ranks_share_the_stream_of_one_process():
-    shares = [TrainingStream(7, 8, seed=5, rank=rank, ranks=3) for rank in range(3)]
-    assert [draw for turn in zip(*shares, strict=True) for draw in turn] == list(TrainingStream(7, 24, 5, 0, 1))
-    assert list(TrainingStream(7, 24, 5, 0, 1)) != list(TrainingStream(7, 24, 6, 0, 1))
+def test_a_sampler_moves_on_with_the_epoch_and_skips_what_is_done():
+    sampler = RankSampler(range(1, 8, 2), epoch_size=7, skipped=1)
+    sampler.set_epoch(2)
+    assert list(sampler) == [17, 19, 21] and len(sampler) == 4
 
 
 @pytest.mark.parametrize(

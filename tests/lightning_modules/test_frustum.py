@@ -6,9 +6,9 @@ from torch.testing import assert_close
 
 from oneview.cameras import centred_intrinsics
 from oneview.datamodules.pix3d.dataset import Body, Scene
-from oneview.lightning_modules.meshrcnn.detector import Regions
 from oneview.lightning_modules.meshrcnn.frustum import Frustums, decode_extent, encode_extent
-from oneview.lightning_modules.meshrcnn.targets import Targets
+from oneview.lightning_modules.meshrcnn.scenes.detector import Regions
+from oneview.lightning_modules.meshrcnn.scenes.targets import Targets
 from oneview.meshes import cubify
 
 CAMERA = centred_intrinsics(100, (100, 200))

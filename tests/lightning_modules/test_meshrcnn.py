@@ -14,13 +14,12 @@ from oneview.datamodules.shapenet.datamodule import ShapeNetDataModule
 from oneview.datamodules.shapenet.dataset import Views
 from oneview.errors import InputError
 from oneview.kernels import rasterize
-from oneview.lightning_modules.meshrcnn import pretrained
 from oneview.lightning_modules.meshrcnn.config import DetectorConfig, MaskConfig
-from oneview.lightning_modules.meshrcnn.detector import BandedMatcher, Detector, Regions
 from oneview.lightning_modules.meshrcnn.losses import mesh_losses
 from oneview.lightning_modules.meshrcnn.module import MeshRCNN
-from oneview.lightning_modules.meshrcnn.object_model import ObjectModel
-from oneview.lightning_modules.meshrcnn.shape_scores import ShapeNetScores
+from oneview.lightning_modules.meshrcnn.objects.scores import ShapeNetScores
+from oneview.lightning_modules.meshrcnn.scenes import pretrained
+from oneview.lightning_modules.meshrcnn.scenes.detector import BandedMatcher, Detector, Regions
 from oneview.lightning_modules.optimizer import build_optimizer, rate_factor
 from oneview.meshes import Mesh, Meshes, sample_surface
 
@@ -80,7 +79,7 @@ def test_missing_weights_say_how_to_get_them(monkeypatch):
     monkeypatch.setattr(pretrained, "maskrcnn_resnet50_fpn", offline)
     monkeypatch.setattr("timm.create_model", offline)
     detector = Detector(DetectorConfig(backbone="resnet18", hidden=8), MaskConfig(), 1)
-    for weights, message in (("coco", r"Save https://.*\.pth as"), ("imagenet", "hf download timm/resnet50")):
+    for weights, message in (("coco", r"Save https://.*\.pth as"), ("imagenet", "hf download timm/resnet18")):
         with pytest.raises(InputError, match=message):
             pretrained.load_pretrained(detector, DetectorConfig(weights=weights))
 
@@ -149,10 +148,10 @@ def test_the_single_object_model_trains_and_scores(renderings, case):
 def test_the_true_voxels_cubify_onto_the_true_surface(renderings, compact):
     encoder = f"model.encoder={{backbone: resnet18, compact: {compact}}}"
     config = load_config("meshrcnn_shapenet", [f"data.root={renderings}", encoder])
-    model, (views, meshes) = ObjectModel(config.model), ShapeNetDataModule(config.data).preview_batch()
-    frustums = model.encode(views.image).frustums
+    model, (views, meshes) = MeshRCNN(config.model, config.data).model, ShapeNetDataModule(config.data).preview_batch()
+    features = model.encode(views.image)
     for cubified, true in zip(
-        model.cubified(model.true_voxels(views, frustums), frustums).unpack(), meshes, strict=True
+        model.cubify(model.true_voxels(views, features.frustums), features).unpack(), meshes, strict=True
     ):
         cubified_mask, true_mask = (
             rasterize(mesh.vertices[None], mesh.faces, r2n2_intrinsics(192), (192, 192)).mask

@@ -2,11 +2,11 @@ import pytest
 import torch
 
 from oneview.datamodules.pix3d.dataset import Body, Scene
-from oneview.lightning_modules.meshrcnn.scores import (
+from oneview.lightning_modules.meshrcnn.prediction import paste_mask
+from oneview.lightning_modules.meshrcnn.scenes.scores import (
     Detections,
     Pix3DScores,
     average_precision,
-    full_mask,
     match_objects,
 )
 from oneview.lightning_modules.meshrcnn.shape_scores import compare_shapes
@@ -71,7 +71,7 @@ def test_a_bad_mesh_is_a_miss_and_leaves_the_others_alone(mesh):
 
 
 def test_masks_are_pasted_at_their_exact_box():
-    pasted = full_mask(torch.ones(28, 28), torch.tensor([10.4, 5, 30, 20.5]), scene_of().image.shape[1:], (100, 200))
+    pasted = paste_mask(torch.ones(28, 28), torch.tensor([10.4, 5, 30, 20.5]), scene_of().image.shape[1:], (100, 200))
     rows, columns = pasted.nonzero().T
     assert [rows.min(), rows.max(), columns.min(), columns.max()] == [10, 40, 21, 59]
 

@@ -8,13 +8,14 @@ from torchvision.models import vgg16
 from oneview.cameras import rotation
 from oneview.config import load_config
 from oneview.datamodules.photos.dataset import Photos
-from oneview.lightning_modules.unsup3d import losses
+from oneview.lightning_modules.unsup3d import losses, vgg
+from oneview.lightning_modules.unsup3d.added_losses import contrast_loss
 from oneview.lightning_modules.unsup3d.config import RenderConfig
 from oneview.lightning_modules.unsup3d.geometry import Camera, Reprojection, view_matrices
-from oneview.lightning_modules.unsup3d.losses import contrast_loss
 from oneview.lightning_modules.unsup3d.model import Factors, Light, Rendering
 from oneview.lightning_modules.unsup3d.module import Unsup3D
-from oneview.lightning_modules.unsup3d.scores import Unsup3DScores, score_tables
+from oneview.lightning_modules.unsup3d.prediction import photo_texture
+from oneview.lightning_modules.unsup3d.scores import Unsup3DScores, score_tables, skipped_scores
 
 CAMERA = Camera(64, RenderConfig())
 NO_TEMPLATE = "model.template.enabled=false"
@@ -26,8 +27,6 @@ ABLATIONS = [
     "model.supervised=true",
     "model.loss.feature=1",
     "model.loss.smooth=0.1",
-    "data.size=128",
-    "data.size=256",
 ]
 
 
@@ -96,8 +95,9 @@ def test_a_turned_wall_is_the_plane_that_geometry_says():
 def test_only_depth_and_albedo_are_mirrored():
     light = Light(torch.tensor([0.2]), torch.tensor([0.5]), torch.tensor([[-0.6, 0, 0.8]]))
     albedo = torch.linspace(-1, 0, 64).expand(1, 3, 64, 64)
-    model, factors = build().model, Factors(plane(0.75), albedo, torch.zeros(1, 6), light)
-    direct, mirrored = (model.render(factors, flip).image[0, 0, 30, 21].item() for flip in (False, True))
+    model, factors = build(NO_TEMPLATE).model, Factors(plane(0.75), albedo, torch.zeros(1, 6), light)
+    plain = model.render(factors)
+    direct, mirrored = (one.image[0, 0, 30, 21].item() for one in (plain, model.render_flipped(factors, plain)))
     # The normal is (-0.6, 0, 0.8), and its mirror image meets the light at a cosine of 0.28.
     assert (direct, mirrored) == pytest.approx((1 / 3 * 0.7 - 1, 2 / 3 * 0.34 - 1), abs=1e-4)
 
@@ -116,8 +116,8 @@ def test_hand_worked_losses():
 
 
 def test_features_are_vgg16s_relu3_3_and_stay_out_of_checkpoints(monkeypatch):
-    reference, features, image = vgg16(num_classes=1), losses.VGGFeatures(), torch.rand(1, 3, 16, 16)
-    monkeypatch.setattr(losses, "imagenet_weights", lambda *_, **__: reference.state_dict())
+    reference, features, image = vgg16(num_classes=1), vgg.VGGFeatures(), torch.rand(1, 3, 16, 16)
+    monkeypatch.setattr(vgg, "timm_weights", lambda *_, **__: reference.state_dict())
     features.load_imagenet()
     mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     assert_close(features(image * 2 - 1), reference.features[:16]((image - mean) / std))
@@ -143,6 +143,22 @@ def test_each_key_changes_the_loss_and_trains_every_parameter(ablation, aided, b
     assert all(weight.grad.isfinite().all() for weight in module.parameters())
 
 
+@pytest.mark.parametrize("variant", [[], [NO_TEMPLATE]])
+@pytest.mark.parametrize("size", [128, 256])
+def test_a_larger_size_gives_larger_maps_that_still_fill_the_picture(size, variant):
+    module = build(f"data.size={size}", "model.loss.feature=1", *variant)
+    batch = Photos(torch.rand(2, 3, size, size) * 2 - 1)
+    factors = module(batch.image)
+    shapes = [
+        tuple(maps.shape[1:]) for maps in (factors.depth, factors.albedo, factors.pixel_sigma, factors.feature_sigma)
+    ]
+    assert shapes == [(size, size), (3, size, size), (2, size, size), (2, size // 4, size // 4)]
+    frontal = module.model.render(factors._replace(view=torch.zeros(2, 6)))
+    assert frontal.reprojection.valid[:, 1:-1, 1:-1].all()
+    sum(module.losses(batch, 0.5)[0].values()).backward()
+    assert all(weight.grad.isfinite().all() for weight in module.parameters())
+
+
 def test_the_templates_factors_mirror_as_the_image_does():
     module, image = build().eval(), torch.rand(2, 3, 64, 64)
     for level in [*module.model.template.depth.levels, *module.model.template.albedo.levels]:
@@ -150,7 +166,7 @@ def test_the_templates_factors_mirror_as_the_image_does():
     direct, mirrored = module(image), module(image.flip(-1))
     assert_close(mirrored.view, direct.view * torch.tensor([1, -1, -1, -1, 1, 1]))
     assert_close(mirrored.light.direction, direct.light.direction * torch.tensor([-1, 1, 1]))
-    assert_close(module.model.render(direct, mirrored=True).image, module.model.render(direct).image, atol=1e-4, rtol=0)
+    assert_close((direct.depth.flip(-1), direct.albedo.flip(-1)), (direct.depth, direct.albedo))
     assert not direct.depth[0].equal(direct.depth[1])
 
 
@@ -164,8 +180,9 @@ def test_retexturing_takes_what_the_photo_shows_and_mirrors_what_it_hides():
     )
     inner = (..., slice(4, -4), slice(8, -8))
     assert 0.5 < model.camera.visible(depth, view)[inner].float().mean() < 0.9
-    retextured = model.retextured(model.render(factors).image, factors._replace(albedo=0 * albedo))
-    assert (retextured.albedo - albedo)[inner].abs().mean() < 0.02
+    rendering = model.render(factors)
+    texture = photo_texture(model.camera, rendering.image, factors._replace(albedo=0 * albedo), rendering.shading)
+    assert (texture - albedo)[inner].abs().mean() < 0.02
 
 
 def test_the_contrast_loss_sees_position_but_not_colour():
@@ -201,7 +218,7 @@ def test_keypoint_correlation_sums_over_keypoints():
 def test_collapses_and_skipped_scores_are_named():
     bowl = 1.05 - 8 * CAMERA.rays[..., :2].square().sum(2).expand(2, 64, 64)
     for depth, present, absent in ((plane(0).expand(2, 64, 64), "flat", "inside out"), (bowl, "inside out", "flat")):
-        text = str(score_tables(score(depth, None), supervised=False))
+        text = str([score_tables(score(depth, None), supervised=False), skipped_scores(score(depth, None))])
         assert (
             present in text
             and absent not in text

@@ -10,13 +10,15 @@ from torch.testing import assert_close
 from torchvision.transforms.functional import to_tensor
 
 from oneview.config import load_config
-from oneview.datamodules.motion.pairs import Pairs, ShapePairs, ShapesConfig
-from oneview.datamodules.motion.shapes import Layout, coverage, draw_shapes, random_layouts, random_velocities
+from oneview.datamodules.motion.pairs import Pairs
+from oneview.datamodules.synthetic_shapes.dataset import ShapePairs, ShapesConfig
+from oneview.datamodules.synthetic_shapes.shapes import Layout, coverage, draw_shapes, random_layouts, random_velocities
 from oneview.lightning_modules.visual_dynamics.codes import CodeBank, Gaussians
-from oneview.lightning_modules.visual_dynamics.flow import FlowTransfer
+from oneview.lightning_modules.visual_dynamics.flow_transfer.model import FlowTransfer
+from oneview.lightning_modules.visual_dynamics.losses import kl_loss
 from oneview.lightning_modules.visual_dynamics.module import VisualDynamics
 from oneview.lightning_modules.visual_dynamics.network import cross_convolve
-from oneview.lightning_modules.visual_dynamics.scores import DynamicsScores, motion_scores
+from oneview.lightning_modules.visual_dynamics.scores import VideoScores, motion_scores
 from oneview.lightning_modules.visual_dynamics.velocity import read_velocities
 
 
@@ -88,7 +90,7 @@ def test_it_overfits_a_few_pairs(network):
 def test_the_kl_term():
     codes = Gaussians(torch.randn(5, 3), torch.rand(5, 3) + 0.1)
     normal = torch.distributions.Normal
-    assert_close(codes.kl(), torch.distributions.kl_divergence(normal(*codes), normal(0, 1)).sum(1).mean())
+    assert_close(kl_loss(codes), torch.distributions.kl_divergence(normal(*codes), normal(0, 1)).sum(1).mean())
 
 
 def test_the_bank_keeps_the_latest_codes_and_samples_only_those():
@@ -154,7 +156,7 @@ def test_video_scores_by_hand():
     def grey(*levels):
         return torch.tensor(levels)[:, None, None, None].expand(-1, 3, 16, 16)
 
-    scores = DynamicsScores(2)
+    scores = VideoScores(2)
     scores.update(Pairs(grey(0.4), grey(0.5), torch.zeros(1)), 0, grey(0.51, 0.31))
     expected = {"best_psnr": 40, "best_psnr_copy": 20, "diversity": 255 * 0.02**0.5, "best_ssim_copy": 0.4001 / 0.4101}
     assert {name: float(scores.compute()[name]) for name in expected} == pytest.approx(expected, rel=1e-3)

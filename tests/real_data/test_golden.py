@@ -59,7 +59,7 @@ def test_geometry(golden):
     moved = transform_points(camera.points(depth).flatten(1, 2), forward)
     assert_close(moved, golden["moved_points"].flatten(1, -2), atol=1e-5, rtol=0)
     assert_close(camera.normals(depth).movedim(1, 3), F.normalize(golden["normals"], dim=3), atol=1e-4, rtol=0)
-    assert_close(camera.moved_grid(depth, inverse), golden["inverse_grid"], atol=1e-4, rtol=0)
+    assert_close(camera.moved_pixels(depth, inverse) * 2 / 63 - 1, golden["inverse_grid"], atol=1e-4, rtol=0)
 
 
 @torch.no_grad()
@@ -70,14 +70,14 @@ def test_imported_mesh_rcnn(tmp_path):
     import_checkpoint(tmp_path / "voxmesh.pth", tmp_path / "run", None)
     model = load_run(tmp_path / "run")[0].model
     golden = {name: torch.from_numpy(array) for name, array in np.load(GOLDEN / "meshrcnn_shapenet.npz").items()}
-    maps, logits, frustums = model.encode(golden["image"].permute(2, 0, 1)[None])
-    assert_close(logits[0, ::3, ::3, ::3], golden["voxel_logits_every_3rd"], atol=1e-4, rtol=0)
+    features = model.encode(golden["image"].permute(2, 0, 1)[None])
+    assert_close(model.voxel_logits(features)[0, ::3, ::3, ::3], golden["voxel_logits_every_3rd"], atol=1e-4, rtol=0)
 
-    cubified, to_ours = model.cubified(golden["occupancy"][None].bool(), frustums), torch.tensor([1, -1, -1])
+    cubified, to_ours = model.cubify(golden["occupancy"][None].bool(), features), torch.tensor([1, -1, -1])
     distances, theirs = nearest_neighbors(cubified.vertices[None], (golden["cubified_verts"] * to_ours)[None])
     assert distances.max() < 1e-10 and len(theirs[0].unique()) == len(golden["cubified_verts"])
     assert_close(
         *(faces.sort().values.unique(dim=0) for faces in (theirs[0][cubified.topology.faces], golden["faces"].long()))
     )
-    stages = torch.stack([meshes.vertices for meshes in model.refine(maps, frustums, cubified)])
+    stages = torch.stack([meshes.vertices for meshes in model.refine(features, cubified)])
     assert_close(stages, golden["stage_verts"][:, theirs[0]] * to_ours, atol=1e-4, rtol=0)

@@ -13,9 +13,8 @@ from oneview.config import load_config
 from oneview.datamodules.base import Draw
 from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
 from oneview.kernels import rasterize
-from oneview.lightning_modules.meshrcnn.detector import Regions
-from oneview.lightning_modules.meshrcnn.targets import Targets
-from oneview.meshes.files import read_mesh
+from oneview.lightning_modules.meshrcnn.scenes.detector import Regions
+from oneview.lightning_modules.meshrcnn.scenes.targets import Targets
 from oneview.meshes.voxelize import cells_with_points
 
 pytestmark = pytest.mark.skipif("ONEVIEW_SAMPLES" not in os.environ, reason="ONEVIEW_SAMPLES is not set")
@@ -32,7 +31,7 @@ def dataset():
 @pytest.mark.parametrize("number", [0, 1])
 def test_our_render_of_the_true_mesh_matches_its_mask(dataset, monkeypatch, number, mirrored):
     size = dataset.records[number].size
-    monkeypatch.setattr(dataset, "short_side", min(size))
+    monkeypatch.setattr(dataset.config, "short_side", min(size))
     scene = dataset.load(number, mirrored, resize_masks=False)
     vertices, faces = scene.bodies[0].mesh
     drawn, mask = rasterize(vertices[None], faces, scene.intrinsics, size).mask[0], scene.masks[0] > 0
@@ -52,9 +51,7 @@ def test_voxel_targets_agree_with_the_datasets_own_voxels(dataset, number):
     assert (ours & theirs).sum() / (ours | theirs).sum() > 0.9
 
 
-def test_meshes_as_a_modelling_tool_saved_them():
-    paths = sorted((SAMPLES / "furniture").glob("*.obj"))
-    assert paths
-    for path in paths:
-        polygons = [line.split()[1:] for line in path.read_text("latin-1").splitlines() if line.startswith("f ")]
-        assert len(read_mesh(path).faces) == sum(len(corners) - 2 for corners in polygons), path
+def test_real_labels_agree_with_each_other():
+    config = load_config("meshrcnn_pix3d", [f"data.root={SAMPLES / 'pix3d_sample'}", "data.split=sample"])
+    data = Pix3DDataModule(config.data)
+    assert len(data.parts["test"]) == 31 and data.skipped == {"test": 0} and data.mask_iou["test"] > 0.95

@@ -72,6 +72,21 @@ def test_the_command_needs_neither_torch_nor_wandb(runs):
     assert "7 ± 0" in done.stdout and "torch" not in done.stderr and "wandb" not in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("record", "remark"),
+    [
+        ({"data": {"test": {"digest": "b"}}, "trained_on_digest": "x"}, "[other test data]"),
+        ({"data": {"test": {"digest": "a"}}, "trained_on_digest": "y"}, "[other training data]"),
+        ({}, "[test data not known to be the same]"),
+    ],
+)
+def test_runs_on_other_data_are_not_averaged(runs, record, remark):
+    for name, facts in (("0", {"data": {"test": {"digest": "a"}}, "trained_on_digest": "x"}), ("1", record)):
+        (runs / name / "run.json").write_text(json.dumps({"headline_scores": ["f1"]} | facts))
+    rows = Comparison(find_runs([runs / "0", runs / "1"])).table().rows
+    assert rows == [["base (1)", "1", "1", ""], ["base (2)", "1", "3", remark]]
+
+
 def test_a_repeated_seed_gets_its_own_row(runs):
     (runs / "1/config.yaml").write_text((runs / "0/config.yaml").read_text())
     assert [row[:3] for row in Comparison(find_runs([runs])).table().rows][:2] == [

@@ -37,7 +37,9 @@ def test_two_processes_train_and_any_number_score_alike(papers, name, tmp_path):
     alone = evaluate(tmp_path, ["trainer.accelerator=cpu"]).scores
     assert alone["images"] == 7
     for several in (scores(tmp_path), scores(tmp_path / "evals/0001")):
-        assert several == pytest.approx(alone, rel=2e-3, abs=1e-4)
+        assert {name: several[name] for name in alone} == pytest.approx(alone, rel=2e-3, abs=1e-4)
+    tables = [(folder / "samples.csv").read_text().splitlines() for folder in (tmp_path, tmp_path / "evals/0002")]
+    assert [row.split(",")[0] for row in tables[0]] == [row.split(",")[0] for row in tables[1]] and len(tables[0]) == 8
 
 
 def test_two_nodes_through_torchrun(papers, tmp_path):
@@ -111,7 +113,7 @@ def test_a_slurm_job_requeues_itself_and_finishes(papers, cluster, tmp_path):
 
 @pytest.mark.parametrize(
     ("override", "message"),
-    [('slurm.comment="a\\nrm x"', "not a plain sbatch option"), ("slurm.time=4:00:00", "Quote slurm.time")],
+    [('slurm.comment="a\\nrm x"', "not a plain sbatch option"), ("trainer.devices=auto", "devices on each node")],
 )
 def test_bad_slurm_options(papers, cluster, override, message):
     with pytest.raises(InputError, match=message):

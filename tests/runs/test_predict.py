@@ -56,7 +56,7 @@ def test_a_photos_results(run, photo, tmp_path):
 
 
 def test_only_so_many_inputs_are_animated(run, photo, tmp_path):
-    predict(run.folder, [photo, photo], tmp_path, PredictOptions(animations=1))
+    predict(run.folder, sorted(photo.parent.iterdir())[:2], tmp_path, PredictOptions(animations=1))
     assert [len(list(tmp_path.glob(f"*/{name}"))) for name in ("turntable.gif", "mesh.glb")] == [1, 2]
 
 
@@ -71,7 +71,7 @@ def test_folders_videos_and_bad_files(run, photo, tmp_path, write_video):
     with pytest.raises(InputError, match=r"broken.mp4 is not a readable video.*\n.*broken.png is not a readable image"):
         predict(run.folder, [inputs], tmp_path / "out", PredictOptions(crop=[2, 2, 60, 60]))
     written = sorted(path.parent.relative_to(tmp_path / "out").as_posix() for path in tmp_path.rglob("mesh.glb"))
-    assert written == ["a", "a_2", "clip/000000", "clip/000001", "clip/000002"]
+    assert written == ["a_JPG", "a_png", "clip/000000", "clip/000001", "clip/000002"]
     page = (tmp_path / "out/index.html").read_text("utf-8")
     assert 'src="./clip/000000/albedo.png"' in page and page.count("data-mesh=") == 3 and "broken" not in page
     with pytest.raises(InputError, match="never overwritten"):

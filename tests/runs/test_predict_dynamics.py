@@ -7,12 +7,12 @@ from PIL import Image
 from torchvision.transforms.functional import to_tensor
 
 from oneview.config import load_config
-from oneview.datamodules.motion.pairs import ShapeFilesConfig, generate_shapes
+from oneview.datamodules.synthetic_shapes.generate import ShapeFilesConfig, generate_shapes
 from oneview.errors import InputError
 from oneview.lightning_modules.writer import PredictOptions
 from oneview.runs import evaluate, load_run, predict, train
 
-SMALL = ["data.size=32", "data.generate={train: 12, held_out: 3}", "data.batch_size=4", "trainer.max_steps=5"]
+SMALL = ["data.size=32", "data.generate={train: 12, held_out: 3}", "data.batch_size=4", "trainer.max_steps=60"]
 SMALL += ["trainer.val_check_interval=1.0", "trainer.devices=1", "wandb.mode=disabled"]
 
 
@@ -28,8 +28,11 @@ def pairs(tmp_path):
 
 
 def test_the_checkpoint_alone_samples_and_scores_as_the_run_did(run):
-    assert len(load_run(run.folder)[0].model.bank.filled().mean) == 20
+    assert len(load_run(run.folder)[0].model.bank.filled().mean) == 240
+    assert run.scores["speed_spread_ratio"] > 0.1, "samples that stand still would score alike whatever was loaded"
     assert evaluate(run.folder, ["data.device_batch_size=1"]).scores == pytest.approx(run.scores)
+    from_prior = evaluate(run.folder, ["model.sampling.source=prior"]).scores
+    assert from_prior["kl_circle"] != pytest.approx(run.scores["kl_circle"])
     drawn = {path.name for path in (run.folder / "media/final").iterdir()}
     assert {"samples.gif", "transfer.png", "extrapolation.png", "sweeps.gif", "segments.png", "motion.png"} <= drawn
 
@@ -52,7 +55,7 @@ def test_images_pairs_and_videos(run, pairs, tmp_path, write_video):
     assert Image.open(out / "alone/transfer.gif").n_frames == 2
 
     gallery = (out / "index.html").read_text("utf-8")
-    assert "<h2>&lt;!--&lt;script&gt;</h2>" in gallery and "./%3C%21--%3Cscript%3E/samples.gif" in gallery
+    assert "<h2>&lt;!--&lt;script&gt;.mp4</h2>" in gallery and "./%3C%21--%3Cscript%3E/samples.gif" in gallery
 
     page = (out / "study.html").read_text("utf-8")
     data = re.search(r'id="trials">(.*?)</script>', page)[1]

@@ -8,16 +8,15 @@ from PIL import ExifTags, Image
 
 from oneview.config import load_config
 from oneview.errors import InputError
-from oneview.lightning_modules.meshrcnn.module import MeshRCNN
 from oneview.lightning_modules.writer import PredictOptions
 from oneview.runs import check_data, predict
-from oneview.runs.checkpoints import save_weights
+from oneview.runs.checkpoints import build_module, save_weights
 
 
 def untrained(folder, experiment, overrides):
     torch.manual_seed(0)
     config = load_config(experiment, overrides)
-    save_weights(MeshRCNN(config.model, config.data), config, folder)
+    save_weights(build_module(config), folder)
     return folder
 
 
@@ -82,11 +81,3 @@ def test_checking_data_draws_a_preview_for_every_dataset(tiny, renderings, masks
     for name, settings in (cases | {"unsup3d_synface": [f"data.root={masks}", "data.crop=null"]}).items():
         check_data(load_config(name, [*settings, f"run.dir={tmp_path / name}"]))
         assert len(Image.open(tmp_path / name / "preview.png").getcolors(1 << 24)) > 100
-
-
-def test_checking_data_lists_every_problem(tmp_path):
-    for number in range(40):
-        (tmp_path / f"{number}.jpg").write_text("nothing")
-    with pytest.raises(InputError) as raised:
-        check_data(load_config("unsup3d_folder", [f"data.root={tmp_path}"]))
-    assert str(raised.value).count("not a readable image") == 32

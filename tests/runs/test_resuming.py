@@ -69,7 +69,7 @@ class StopAt(Callback):
         self.step, self.seen = step, []
 
     def on_train_batch_start(self, trainer, module, batch, index):
-        self.seen += batch.numbers.tolist() if hasattr(batch, "numbers") else []
+        self.seen += batch.numbers.tolist() if hasattr(batch, "first") else []
         if trainer.global_step == self.step - 1 and index % trainer.accumulate_grad_batches == 0:
             signal.raise_signal(signal.SIGUSR1)
 
@@ -135,7 +135,7 @@ class Poison(Callback):
 
 def test_a_loss_that_is_not_finite_is_named_and_changes_nothing(papers, tmp_path, capsys):
     scores = run(papers["dynamics"], tmp_path, callbacks=[poison := Poison({3})]).scores
-    samples = ", ".join(f"training sample {number}" for number in poison.numbers)
+    samples = ", ".join(f"train sample {number}" for number in poison.numbers)
     assert (
         f"Skipping step 3, as the reconstruction and kl loss is not finite, on {samples}\n" in capsys.readouterr().out
     )
@@ -149,7 +149,7 @@ def test_repeated_ones_stop_the_run(papers, tmp_path):
 
 
 def test_running_out_of_memory_names_the_key(papers, tmp_path, monkeypatch):
-    monkeypatch.setattr(VisualDynamics, "losses", lambda *_: torch.empty(1 << 60, dtype=torch.uint8))
+    monkeypatch.setattr(VisualDynamics, "losses", lambda *_, **__: torch.empty(1 << 60, dtype=torch.uint8))
     with pytest.raises(InputError, match=r"up to 4 samples on a device\. Lower data\.device_batch_size"):
         run(papers["dynamics"], tmp_path)
 

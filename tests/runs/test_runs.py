@@ -12,10 +12,11 @@ from torch.testing import assert_close
 
 from oneview.config import load_config
 from oneview.datamodules.manifest.generate import MeshScenesConfig, generate_mesh_scenes
-from oneview.datamodules.motion.pairs import ShapeFilesConfig, generate_shapes
 from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
+from oneview.datamodules.synthetic_shapes.generate import ShapeFilesConfig, generate_shapes
 from oneview.errors import InputError
 from oneview.experiments import experiments
+from oneview.lightning_modules.meshrcnn.objects.scores import ShapeNetScores
 from oneview.runs import evaluate, load_run, train
 
 QUIET = ["wandb.mode=disabled", "trainer.enable_progress_bar=false"]
@@ -63,7 +64,9 @@ def test_every_shipped_experiment_takes_a_step_at_its_shipped_size(name, tmp_pat
     small = {"meshrcnn": small_scenes, "unsup3d": small_photos, "dynamics": small_pairs}
     prepare = small.get(name.partition("_")[0], lambda *_: [])
     settings = [*prepare(name, tmp_path / "data", request), *QUIET, "trainer.fast_dev_run=true", "trainer.devices=1"]
-    settings += ["data.batch_size=2", "data.workers=0", f"data.root={tmp_path / 'data'}", f"run.dir={tmp_path / 'run'}"]
+    generates = name.endswith("_demo") or name == "dynamics_shapes"
+    settings += [f"data.root={tmp_path / ('generated' if generates else 'data')}", f"run.dir={tmp_path / 'run'}"]
+    settings += ["data.batch_size=2", "data.workers=0"]
     result = train(load_config(name, settings))
     assert result.scores["images"] >= 1 and list(result.folder.glob("media/final/*.png"))
     assert torch.load(result.folder / "checkpoints/last.ckpt", weights_only=True)["global_step"] == 1
@@ -100,7 +103,7 @@ def test_the_stored_config_reruns_to_the_same_weights(run, tmp_path, monkeypatch
 
 
 def test_eval_repeats_the_scores_and_leaves_the_runs_own(run):
-    assert evaluate(run.folder).scores == run.scores
+    assert evaluate(run.folder).scores | {"skipped_train": 0} == run.scores
     other = evaluate(run.folder / "checkpoints/last.ckpt", ["data.split=all", "trainer.limit_test_batches=2"])
     assert other.folder.parent == run.folder / "evals" and other.scores["images"] == 2
     assert json.loads((run.folder / "scores.json").read_text()) == run.scores
@@ -118,6 +121,8 @@ def test_a_run_is_never_overwritten(run):
         ("trainer.accumulate_grad_batches=3", "global batch"),
         ("trainer.strategy=fast", "Lightning refuses"),
         ("model.voxel.size=9", "must be even"),
+        ("model.detector.backbone=convnext_tin", "Did you mean convnext_tiny?"),
+        ("run.init_from=nowhere", "has no checkpoint"),
         *[("kernels.backend=pytorch3d", "PyTorch3D is not installed")] * (not find_spec("pytorch3d")),
     ],
 )
@@ -128,20 +133,51 @@ def test_a_refused_run_leaves_no_folder(tiny, tmp_path, override, message):
 
 
 def test_more_devices_than_samples_is_refused(run):
-    with pytest.raises(InputError, match="val part has 3 samples for 4 devices"):
-        evaluate(run.folder, ["trainer.accelerator=cpu", "trainer.devices=4", "data.batch_size=4"])
+    with pytest.raises(InputError, match="test part has 7 samples for 8 devices"):
+        evaluate(run.folder, ["trainer.accelerator=cpu", "trainer.devices=8", "data.batch_size=8"])
 
 
-def test_clipping_works_under_mixed_precision(masks, tmp_path):
-    settings = [
-        "preset=cpu",
-        "data.crop=null",
-        "data.batch_size=2",
-        "trainer.precision=bf16-mixed",
-        "trainer.devices=1",
-    ]
-    settings += ["trainer.fast_dev_run=true", f"data.root={masks}", f"run.dir={tmp_path}", *QUIET]
-    assert train(load_config("unsup3d_synface", settings)).scores["coverage"] > 0.5
+@pytest.mark.parametrize(
+    ("precision", "algorithm"), [("32-true", "norm"), ("bf16-mixed", "norm"), ("32-true", "value")]
+)
+def test_a_step_is_no_longer_than_clipping_allows(masks, tmp_path, precision, algorithm):
+    class Snapshot(Callback):
+        def on_train_start(self, trainer, module):
+            self.weights = torch.cat([weight.detach().flatten() for weight in module.parameters()])
+
+        def on_train_end(self, trainer, module):
+            self.step = torch.cat([weight.detach().flatten() for weight in module.parameters()]) - self.weights
+
+    settings = ["preset=cpu", "data.crop=null", "data.batch_size=2", "trainer.devices=1", "trainer.fast_dev_run=true"]
+    settings += ["model.optimizer={name: sgd, lr: 1, warmup: 0, decay: 0}", "trainer.gradient_clip_val=0.01"]
+    settings += [f"trainer.precision={precision}", f"trainer.gradient_clip_algorithm={algorithm}"]
+    train(
+        load_config("unsup3d_synface", [*settings, *QUIET, f"data.root={masks}", f"run.dir={tmp_path}"]),
+        [seen := Snapshot()],
+    )
+    length = seen.step.double().norm() if algorithm == "norm" else seen.step.abs().max()
+    assert length.item() == pytest.approx(0.01, rel=1e-2)
+
+
+def test_best_ckpt_has_the_weights_of_the_highest_validation_score(papers, tmp_path, monkeypatch):
+    class Remember(Callback):
+        def on_validation_start(self, trainer, module):
+            weights.append({name: value.clone() for name, value in module.state_dict().items()})
+
+        def on_test_start(self, trainer, module):
+            self.scored = module.state_dict()
+
+    def compute(metric):
+        return real_compute(metric) | {"f1_0.3": torch.tensor([10.0, 30, 20, 25][len(weights) - 1])}
+
+    weights, real_compute = [], ShapeNetScores.compute
+    monkeypatch.setattr(ShapeNetScores, "compute", compute)
+    name, *settings = papers["shapenet"]
+    settings += ["trainer.max_steps=4", "trainer.val_check_interval=1", "trainer.limit_test_batches=1"]
+    train(load_config(name, [*settings, f"run.dir={tmp_path}"]), [seen := Remember()])
+    best, last = (load_run(tmp_path / f"checkpoints/{name}.ckpt")[0].state_dict() for name in ("best", "last"))
+    assert_close([best, seen.scored, last], [weights[1], weights[1], weights[3]], atol=0, rtol=0)
+    assert not all(map(torch.equal, best.values(), last.values()))
 
 
 def test_bad_checkpoints(run, tmp_path):

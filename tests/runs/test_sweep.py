@@ -67,3 +67,10 @@ def test_a_sweep_carries_on_past_a_failure_and_skips_what_is_finished(papers, tm
     table = json.loads(next(last.glob("files/media/table/comparison*")).read_text())
     assert [row[0] for row in table["data"]] == ["bad", "good"] and list(last.glob("files/media/table/curves/train/*"))
     assert "model.confidence=False" in (tmp_path / "s/table.md").read_text("utf-8")
+
+
+def test_a_variant_that_names_its_seed_runs_once_with_it(tmp_path):
+    lines = "experiment: dynamics_demo", "seeds: [0, 010]", "variants: {lucky: {seed: 7}, 0.10: {model.loss.kl: 0.10}}"
+    (path := tmp_path / "mine.yaml").write_text("\n".join(lines))
+    runs = [(run.variant, run.seed, run.run.dir.name) for run in load_sweep(str(path)).runs]
+    assert runs == [("lucky", 7, "seed_7"), ("0.10", 0, "seed_0"), ("0.10", 10, "seed_10")]

@@ -1,0 +1,64 @@
+"""A user's folder of meshes, as the generators take it: checked, and divided so that no shape is in two splits."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from oneview.datamodules.inventory import Inventory, hash_files, hash_values
+from oneview.datamodules.parallel import parallel_map
+from oneview.datamodules.shape_identity import group_shapes, shape_signature
+from oneview.datamodules.splits import SplitRule, assign_splits, list_collection, sort_into_sources, split_named_by
+from oneview.errors import InputError
+from oneview.folders import report_unused, with_suffixes
+from oneview.meshes.files import MESH_SUFFIXES, mesh_files, read_centred_mesh
+from oneview.terminal import listing, say
+
+
+class MeshFolder(NamedTuple):
+    splits: dict[str, list[Path]]
+    digest: str  # changes with any of the files, or their names
+
+
+def read_mesh_folder(folder: Path, rule: SplitRule) -> MeshFolder:
+    files = list_collection(folder)
+    sources = sort_into_sources(folder, with_suffixes(files, MESH_SUFFIXES), rule, "split")
+    paths = [path for source in sources.values() for path in source]
+    report_unused(folder, files, (file for path in paths for file in mesh_files(path)))
+    if not paths:
+        raise InputError(f"{folder} has no mesh files: {', '.join(sorted(MESH_SUFFIXES))}. Check the path.")
+
+    results = parallel_map(_identify, paths, "Reading meshes")
+    if problems := [result for result in results if isinstance(result, str)]:
+        raise InputError(f"Correct or remove these meshes:{listing(problems)}")
+    signatures, file_hashes = zip(*results, strict=True)
+    inventory = Inventory(group_shapes(signatures), np.array(file_hashes, np.uint64))
+
+    row_of = {path: row for row, path in enumerate(paths)}
+    inventories = {name: inventory.select(np.array([row_of[p] for p in source])) for name, source in sources.items()}
+    selections = assign_splits(inventories, "meshes")
+    if "val" in selections and selections["val"] is selections["test"]:
+        del selections["val"]  # or the weights would be chosen on what they are scored on
+    if "test" not in selections:
+        say(f"{folder} holds only one shape, so none is held out. Training on the result needs data.split=all.")
+    splits = {split: [sources[source][row] for row in rows] for split, (source, rows) in selections.items()}
+    names = [path.relative_to(folder).as_posix() for path in paths]
+    return MeshFolder(splits, f"{hash_values(names, file_hashes):x}")
+
+
+def class_of(path: Path, folder: Path, rule: SplitRule) -> str:
+    """Return the first subfolder that a mesh is in, other than its split's, or else "object"."""
+    subfolders = list(path.relative_to(folder).parts[:-1])
+    split_folder = next((name for name in subfolders if split_named_by(name)), None)
+    if split_folder and rule == "auto":
+        subfolders.remove(split_folder)
+    return subfolders[0] if subfolders else "object"
+
+
+def _identify(path: Path) -> tuple[list[float], int] | str:
+    """Return a mesh's signature and its file's hash, or why it cannot be used."""
+    try:
+        signature = shape_signature(read_centred_mesh(path)[0])
+    except InputError as error:
+        return str(error)
+    return f"{path} has no surface area" if signature is None else (signature, hash_files(*mesh_files(path)))

@@ -1,0 +1,1 @@
+"""Visual Dynamics' synthetic shapes, which are drawn as they are needed."""

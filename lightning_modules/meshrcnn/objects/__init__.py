@@ -1,0 +1,1 @@
+"""The paper's ShapeNet model: one object, whose region is the whole image."""

@@ -1,0 +1,186 @@
+"""The Pix3D model. Its heads and their losses work in region space."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from lightning.fabric.utilities import move_data_to_device
+from PIL import Image
+from torch import Tensor
+from torch.nn import functional as F
+from torchvision.transforms.functional import pil_to_tensor
+
+from oneview.cameras import centred_intrinsics, resize_intrinsics
+from oneview.datamodules.mesh_config import MeshDataConfig
+from oneview.datamodules.pix3d.dataset import Scene, network_size
+from oneview.lightning_modules.base import Media
+from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
+from oneview.lightning_modules.meshrcnn.frustum import Frustums, decode_extent
+from oneview.lightning_modules.meshrcnn.heads import DepthHead, MeshHead, VoxelHead, unit_spheres
+from oneview.lightning_modules.meshrcnn.network import Network, RegionFeatures, TrainingRegions, backbone_variant
+from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
+from oneview.lightning_modules.meshrcnn.scenes.classes import rearrange_classes
+from oneview.lightning_modules.meshrcnn.scenes.detector import BOX_POOL, MASK_POOL, Detector, Features, Regions
+from oneview.lightning_modules.meshrcnn.scenes.pictures import draw_scenes
+from oneview.lightning_modules.meshrcnn.scenes.pretrained import load_pretrained
+from oneview.lightning_modules.meshrcnn.scenes.scores import Detections, Pix3DScores, match_objects
+from oneview.lightning_modules.meshrcnn.scenes.targets import Targets
+from oneview.lightning_modules.metrics import RowMetric
+from oneview.media.images import ImageSource, read_image
+from oneview.meshes import Mesh, Meshes, cubify
+
+
+class _Shapes(NamedTuple):
+    """What the heads make of D boxes."""
+
+    masks: Tensor  # (D, 28, 28) probabilities over the boxes
+    voxel_logits: Tensor | None  # (D, z, y, x)
+    stages: list[list[Mesh]]  # the D meshes before refining and after each stage, in the camera frame
+
+
+class SceneModel(Network):
+    BACKBONE = "detector.backbone.body"
+    PREDICT_OPTIONS = ("focal_length_px", "focal_length_35mm", "min_score")
+
+    def __init__(self, config: MeshRCNNConfig, data: MeshDataConfig) -> None:
+        super().__init__(config, data)
+        self.variant = backbone_variant(config.detector.backbone)
+        channels = config.detector.channels
+        self.detector = Detector(config.detector, config.mask, len(data.classes))
+        self.depth_head = DepthHead(channels * BOX_POOL**2, config.detector.hidden, len(data.classes))
+        self.voxel_head = VoxelHead(channels, config.voxel) if config.mesh.sphere is None else None
+        self.mesh_head = MeshHead(channels, config.mesh)
+
+    def training_regions(self, batch: list[Scene], refine: bool) -> TrainingRegions:
+        """Add to Faster R-CNN's losses the mask's cross-entropy, and a smooth L1 loss on the log depth extent."""
+        config = self.config
+        features = self.detector([scene.image for scene in batch])
+        losses, regions, box_maps = self.detector.box_losses(features, batch)
+        if len(regions.boxes) == 0:
+            return TrainingRegions(losses)
+
+        def region_count(per_image: float | None) -> int:
+            return len(regions.boxes) if per_image is None else math.ceil(per_image * len(batch))
+
+        for_masks = region_count(config.mask.regions_per_image)
+        for_voxels = region_count(config.voxel.regions_per_image)
+        for_meshes = region_count(config.mesh.regions_per_image)
+        targets = Targets(batch, regions)
+        losses["depth"] = F.smooth_l1_loss(self.depth_head(box_maps, regions.labels), targets.log_extents)
+
+        maps = self.detector.pool(features, regions.select(slice(max(for_masks, for_meshes))), MASK_POOL)
+        mask_logits = self.detector.mask_logits(maps[:for_masks], regions.labels[:for_masks])
+        true_masks = targets.masks(for_masks) > config.mask.target_threshold
+        losses["mask"] = F.binary_cross_entropy_with_logits(mask_logits, true_masks.float())
+
+        voxel_maps = self._voxel_maps(features, regions.select(slice(max(for_voxels, for_meshes))))
+        true_voxels = None if voxel_maps is None else targets.voxels(for_voxels, config.voxel.size)
+        true_surfaces = targets.surfaces(for_meshes, config.mesh.points) if refine else None
+        return TrainingRegions(losses, RegionFeatures(voxel_maps, [maps[:for_meshes]]), true_voxels, true_surfaces)
+
+    def cubify(self, occupied: Tensor, features: RegionFeatures) -> Meshes:
+        return cubify(occupied)
+
+    def spheres(self, features: RegionFeatures) -> Meshes:
+        return unit_spheres(self.config.mesh.sphere or 0, features.mesh_count, features.mesh_maps[0].device)
+
+    def refine(self, features: RegionFeatures, meshes: Meshes) -> list[Meshes]:
+        return self.mesh_head(features.mesh_maps, meshes)
+
+    def forward(self, scene: Scene) -> Detections:
+        """Return the detections that overlap a true object, each placed at that object's depth as the protocol asks."""
+        features = self.detector([scene.image])
+        boxes, scores, labels = self.detector.detect(features)[0]
+        objects = match_objects(boxes, labels, scene)
+        boxes, scores, labels, objects = (values[objects >= 0] for values in (boxes, scores, labels, objects))
+        depths = boxes.new_tensor([float(body.depth_range.mean()) for body in scene.bodies])[objects]
+        masks, _, stages = self._box_shapes(features, boxes, labels, scene.intrinsics, depths)
+        return Detections(boxes, scores, labels, objects, masks, stages[0], stages[-1])
+
+    def find_objects(self, images: Sequence[Tensor], intrinsics: Tensor | None, min_score: float) -> list[list[Found]]:
+        """Take the images one at a time, as padding them to one size would change their features."""
+        results = []
+        for number, image in enumerate(images):
+            size = image.shape[1], image.shape[2]
+            if intrinsics is None:
+                camera = centred_intrinsics(FocalLength().resolve(image, size)[0], size)
+            else:
+                camera = intrinsics[number]
+            results.append(self._find_in(image, camera.to(image.device), min_score, size))
+        return results
+
+    def inputs(self, batch: list[Scene]) -> tuple[Sequence[Tensor], Tensor | None]:
+        return [scene.image for scene in batch], torch.stack([scene.intrinsics for scene in batch])
+
+    def reconstruct(self, image: ImageSource, focal_length: FocalLength, min_score: float) -> Reconstruction:
+        photo = read_image(image)
+        photo_size = photo.height, photo.width
+        pixels, origin = focal_length.resolve(image, photo_size)
+        intrinsics = centred_intrinsics(pixels, photo_size)
+
+        device = next(self.parameters()).device
+        size = network_size(photo_size, self.data.short_side, self.data.long_side)
+        resized = pil_to_tensor(photo.resize(size[::-1], Image.Resampling.BILINEAR)).to(device)
+        camera = resize_intrinsics(intrinsics, photo_size, size).to(device)
+        return Reconstruction(photo, intrinsics, origin, self._find_in(resized, camera, min_score, photo_size))
+
+    def _find_in(self, image: Tensor, intrinsics: Tensor, min_score: float, photo_size: tuple[int, int]) -> list[Found]:
+        """Return an image's objects, with their boxes scaled to `photo_size`.
+
+        One image cannot tell distance from size, so each object's centre is put at a depth of 1.
+        """
+        features = self.detector([image])
+        boxes, scores, labels = self.detector.detect(features)[0]
+        boxes, labels, scores = (values[scores >= min_score] for values in (boxes, labels, scores))
+        masks, logits, stages = self._box_shapes(features, boxes, labels, intrinsics, torch.ones_like(scores))
+        boxes = boxes * boxes.new_tensor([photo_size[1] / image.shape[2], photo_size[0] / image.shape[1]]).repeat(2)
+        return [
+            Found(
+                stages=[meshes[row] for meshes in stages],
+                voxels=None if logits is None else logits[row].sigmoid(),
+                label=self.data.classes[int(labels[row]) - 1],
+                score=float(scores[row].detach()),
+                box=boxes[row],
+                box_mask=masks[row],
+                image_size=photo_size,
+            )
+            for row in range(len(boxes))
+        ]
+
+    def _box_shapes(
+        self, features: Features, boxes: Tensor, labels: Tensor, intrinsics: Tensor, depths: Tensor
+    ) -> _Shapes:
+        """Run the heads on boxes in one image, whose objects' centres are at the `depths`."""
+        if len(boxes) == 0:
+            return _Shapes(boxes.new_zeros(0, 2 * MASK_POOL, 2 * MASK_POOL), None, [[]])
+        regions = Regions(boxes, torch.zeros_like(labels), labels, torch.zeros_like(labels))
+        maps = self.detector.pool(features, regions, MASK_POOL)
+        logits, stages = self.shapes(RegionFeatures(self._voxel_maps(features, regions), [maps]))
+
+        log_extents = self.depth_head(self.detector.pool(features, regions, BOX_POOL), labels)
+        frustums = Frustums.around(boxes, decode_extent(log_extents, boxes, intrinsics[1, 1], depths), intrinsics)
+        in_camera = [frustums.meshes_to_camera(meshes).unpack() for meshes in stages]
+        return _Shapes(self.detector.mask_logits(maps, labels).sigmoid(), logits, in_camera)
+
+    def _voxel_maps(self, features: Features, regions: Regions) -> Tensor | None:
+        return None if self.voxel_head is None else self.detector.pool(features, regions, self.config.voxel.size // 2)
+
+    def load_pretrained(self) -> None:
+        load_pretrained(self.detector, self.config.detector)
+
+    def for_our_classes(self, weights: dict[str, Tensor], classes: list[str]) -> dict[str, Tensor]:
+        return rearrange_classes(weights, classes, self.state_dict(prefix="model."), self.data.classes)
+
+    def new_scores(self) -> Pix3DScores:
+        return Pix3DScores(self.data.classes)
+
+    def score(self, batch: list[Scene], scores: RowMetric) -> None:
+        for scene in batch:
+            detections = self(scene)
+            with torch.autocast(scene.image.device.type, enabled=False):
+                scores.update(detections, scene)
+
+    def draw(self, batch: list[Scene]) -> Media:
+        scenes, results = move_data_to_device((batch, [self(scene) for scene in batch]), "cpu")
+        return draw_scenes(scenes, results, self.data.classes)

@@ -1,0 +1,67 @@
+"""Runs that release 0.1.0 (commit 60654c6) wrote with `record.py` open, predict the same, and continue."""
+
+import json
+import shutil
+import tarfile
+from pathlib import Path
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+import oneview
+from oneview.config import load_config
+from oneview.papers import PAPERS
+from oneview.reports.comparison import Comparison
+from oneview.reports.results import find_runs
+from oneview.runs import evaluate, train
+from tests.stored_runs.record import EVERY_RUN, RUNS, losses, prediction
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("format 1")
+    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
+        archive.extractall(folder, filter="data")
+    expected = json.loads((folder / "expected.json").read_text())
+    for path in [*folder.glob("*/*/config.yaml"), *folder.glob("*/*/.asked.json")]:  # the data has moved with them
+        path.write_text(path.read_text().replace(expected["folder"], str(folder)))
+    yield folder, expected["runs"]
+    shutil.rmtree(folder)
+
+
+@pytest.fixture
+def expected(unpacked, monkeypatch):
+    monkeypatch.chdir(unpacked[0])
+    return unpacked[1]
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_stopped_run_predicts_the_same_and_ends_the_same(name, expected):
+    run = Path("runs", name)
+    found = prediction(run, "masks/test/image/000000_image.png")
+    assert_close(
+        *([torch.tensor(row) for row in rows] for rows in (found, expected[name]["prediction"])), atol=1e-4, rtol=0
+    )
+    module = PAPERS[name.partition("_")[0]].module.load_from_checkpoint(run / "checkpoints/last.ckpt")
+    assert_close(module.state_dict(), oneview.load(run / "checkpoints/last.ckpt").state_dict())
+
+    experiment, *settings = RUNS[name]
+    scores = train(load_config(experiment, [*EVERY_RUN, *settings, f"run.dir={run}"])).scores
+    # The first new loss shows the weights and the samples. The last comes after a step, which magnifies rounding.
+    assert losses(run)[:3] == pytest.approx(expected[name]["losses"][:3], rel=1e-4)
+    assert losses(run)[3] == pytest.approx(expected[name]["losses"][3], rel=1e-2)
+    assert scores.keys() >= expected[name]["scores"].keys() and scores["images"] == expected[name]["scores"]["images"]
+
+
+def test_a_finished_run_is_left_alone_scored_on_its_own_split_and_compared(expected, capsys):
+    run, (experiment, *settings) = Path("finished/dynamics_layers"), RUNS["dynamics_layers"]
+    stored = expected["dynamics_layers"]["scores"]
+    assert train(load_config(experiment, [*EVERY_RUN, *settings, f"run.dir={run}"])).scores == stored
+
+    again = evaluate(run, ["data.root=clips"])
+    assert again.scores | {"skipped_train": 0} == pytest.approx(stored, rel=1e-4)
+    assert "no record of whether any of them were trained on" in capsys.readouterr().out
+    rows = Comparison(find_runs([run, again.folder])).table().rows
+    assert [row[2] for row in rows] == [f"{stored['best_psnr']:.4g}"] * 2
+    assert rows[1][-1] == "[test data not known to be the same]"
