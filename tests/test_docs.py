@@ -64,8 +64,8 @@ def users_files(tmp_path, monkeypatch, masks, own_meshes, write_video):
     for name in ("new_cat.jpg", "photo.jpg"):
         frames[0].save(name)
     Path("clips").mkdir()
-    for name in ("clips/a.mp4", "clips/b.mp4", "clips/c.mp4", "clip.mp4"):
-        write_video(name, frames)
+    for number, name in enumerate(("clips/a.mp4", "clips/b.mp4", "clips/c.mp4", "clip.mp4")):
+        write_video(name, frames[number:] + frames[:number])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
