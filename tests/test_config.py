@@ -118,3 +118,9 @@ def test_a_file_can_refer_to_other_keys_and_the_environment(tmp_path, monkeypatc
     monkeypatch.setenv("CLIPS", "/clips")
     (tmp_path / "mine.yaml").write_text("extends: dynamics_video\ndata:\n  root: ${oc.env:CLIPS}/gap_${data.gap}\n")
     assert load_config(str(tmp_path / "mine.yaml"), ["data.gap=3"]).data.root == Path("/clips/gap_3")
+
+
+def test_a_section_with_nothing_in_it_changes_nothing(tmp_path):
+    lines = "extends: dynamics_demo", "wandb:", "model:", "  loss:", "    # kl: 1"
+    (tmp_path / "dynamics_demo.yaml").write_text("\n".join(lines))
+    assert load_config(str(tmp_path / "dynamics_demo.yaml")) == load_config("dynamics_demo")

@@ -11,7 +11,7 @@ import numpy as np
 
 from oneview.datamodules.cache import CacheEntry, stamp
 from oneview.datamodules.parallel import parallel_map
-from oneview.datamodules.pix3d.records import Annotation, Record, file_in, naming, numbers
+from oneview.datamodules.pix3d.records import Annotation, Record, class_name, file_in, naming, numbers
 from oneview.datamodules.splits import POOL, split_named_by
 from oneview.errors import InputError
 from oneview.files import read_json
@@ -76,7 +76,7 @@ def _annotation(root: Path, entry: dict[str, Any]) -> Annotation:
     pose = np.column_stack([scale * rotation, numbers(entry, "translation", (3,))])
     mask = file_in(root, entry["mask"])
     mesh = file_in(root, entry["mesh"])
-    return Annotation(str(entry["class"]), (), mask, mesh, tuple(map(tuple, pose.tolist())))
+    return Annotation(class_name(entry["class"]), (), mask, mesh, tuple(map(tuple, pose.tolist())))
 
 
 class _Measurement(NamedTuple):

@@ -138,6 +138,12 @@ def _camera(focal_length: float, centre_x: float, centre_y: float) -> tuple[floa
     return float(focal_length), float(centre_x) - 0.5, float(centre_y) - 0.5  # Pix3D measures from the pixel's edge
 
 
+def class_name(name: object) -> str:
+    if not isinstance(name, str | int) or not str(name).strip():
+        raise ValueError(f"expected a class's name, got {name!r:.60}")
+    return str(name)
+
+
 def file_in(root: Path, name: object) -> Path:
     if not isinstance(name, str):
         raise ValueError(f"expected a file's path, got {name!r:.60}")
@@ -151,4 +157,6 @@ def _annotation(root: Path, entry: dict[str, Any], category: str, box: np.ndarra
     if abs(np.linalg.det(pose[:, :3])) < 1e-12:
         raise ValueError(f"rot_mat is not a rotation: {entry['rot_mat']}")
     rows = tuple(map(tuple, pose.tolist()))
-    return Annotation(str(category), tuple(box.tolist()), file_in(root, mask), file_in(root, entry["model"]), rows)
+    return Annotation(
+        class_name(category), tuple(box.tolist()), file_in(root, mask), file_in(root, entry["model"]), rows
+    )

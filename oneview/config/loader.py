@@ -135,8 +135,9 @@ def _with_presets(layers: list[Tree], paper: Paper) -> list[Tree]:
 def _merge(schema: type[Settings], layers: list[Tree]) -> Settings:
     key = "a key"
     try:
-        merged: Any = OmegaConf.create(plain(schema()))
-        for layer in layers:
+        defaults = plain(schema())
+        merged: Any = OmegaConf.create(defaults)
+        for layer in (_without_empty_sections(layer, defaults) for layer in layers):
             for key in layer:  # one at a time, as OmegaConf does not always say which one it refused
                 merged.merge_with({key: layer[key]})
         values = OmegaConf.to_container(merged, resolve=True, throw_on_missing=True)
@@ -146,6 +147,17 @@ def _merge(schema: type[Settings], layers: list[Tree]) -> Settings:
         key = getattr(error, "full_key", None) or key
         raise InputError(f"Bad value for {key}: {str(error).splitlines()[0]}") from None
     return parse_settings(schema, cast(Tree, values))
+
+
+def _without_empty_sections(layer: Tree, defaults: Tree) -> Tree:
+    """Drop sections such as a `loss:` whose lines are all commented out, which YAML reads as null."""
+    kept = {}
+    for key, value in layer.items():
+        if not isinstance(defaults.get(key), dict):
+            kept[key] = value
+        elif value is not None:
+            kept[key] = _without_empty_sections(value, defaults[key]) if isinstance(value, dict) else value
+    return kept
 
 
 def _read_experiment(name: str, folder: Path, extending: tuple[Path, ...]) -> list[Tree]:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 import trimesh
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from oneview.datamodules.manifest.datamodule import ManifestDataModule
 from oneview.datamodules.manifest.generate import MeshScenesConfig, generate_mesh_scenes
@@ -149,3 +149,19 @@ def test_generating_follows_split_folders_and_notices_changed_meshes(own_meshes,
     shutil.copy(own_meshes / "box/deeper/b.STL", tmp_path / "in/crate/Train")
     with pytest.raises(InputError, match="meshes that have changed since"):
         generate_mesh_scenes(tmp_path / "out", config)
+
+
+@pytest.mark.parametrize("saved_as", ["jpeg", "palette", "turned by EXIF"])
+def test_masks_as_tools_save_them_give_the_same_scene(entries, tmp_path, saved_as):
+    mask = Image.open(tmp_path / "left.png").copy()
+    if saved_as == "jpeg":
+        mask.save(tmp_path / "left.png", "jpeg", quality=60)
+    elif saved_as == "palette":
+        (labels := mask.point(lambda value: value // 255).convert("P")).putpalette([68, 1, 84, 253, 231, 37])
+        labels.save(tmp_path / "left.png")
+    else:
+        (exif := Image.Exif())[ExifTags.Base.Orientation] = 3
+        mask.rotate(180).save(tmp_path / "left.png", exif=exif)
+    (tmp_path / "manifest.json").write_text(json.dumps(entries))
+    scene = load(tmp_path, split="all").parts["test"][0]
+    assert scene.boxes[0].tolist() == [6, 22, 26, 42] and min(overlaps(scene)) == 1

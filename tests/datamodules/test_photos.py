@@ -46,8 +46,13 @@ def cropped(left, top, right, bottom):
             "list_eval_partition.csv",
             'image_id,partition\na.jpg,0\n"b.jpg",0\nc.jpg,1\nd.jpg,2\n,\n',
         ),
+        (
+            "img_align_celeba",
+            "list_eval_partition.csv",
+            ",partition,image_id,note\n0,0,a.jpg,\n1,0.0,b.jpg,two words\n2,1,c.jpg,\n3,2,d.jpg,\n",
+        ),
     ],
-    ids=["official", "edited on Windows", "Kaggle"],
+    ids=["official", "edited on Windows", "Kaggle", "through pandas"],
 )
 def test_aligned_celeba(tmp_path, folder, name, text):
     for image in "abcd":

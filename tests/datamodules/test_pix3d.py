@@ -102,6 +102,7 @@ def test_every_broken_file_is_named_even_after_a_clean_check(root):
         ({"focal_length": 0}, "focal length must be positive"),
         ({"bbox": [5, 5, 5, 9]}, "bbox has no area"),
         ({"rot_mat": [[0] * 3] * 3}, "not a rotation"),
+        ({"category": " "}, "expected a class's name"),
         ({"mask": [1, 2]}, "expected a file's path"),
         ({"category": "lamp"}, r"\['lamp'\]. Add them to data.classes"),
     ],
