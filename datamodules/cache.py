@@ -9,7 +9,7 @@ from filelock import FileLock
 
 from oneview.files import cache_folder, digest, read_json, write_json
 
-_VERSION = 2  # raise it when any entry's content changes, such as when a reader is corrected
+_VERSION = 3  # raise it when any entry's content changes, such as when a reader is corrected
 _RESULT = "result.json"  # written last, so it marks a whole entry
 
 

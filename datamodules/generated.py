@@ -13,7 +13,7 @@ from oneview.errors import InputError
 from oneview.files import digest, read_json, write_json
 from oneview.settings import plain
 
-_SETTINGS = "generator.json"
+GENERATOR_SETTINGS = "generator.json"
 _COMPLETE = ".complete"
 
 
@@ -46,7 +46,7 @@ def _is_empty_folder(path: Path) -> bool:
 
 
 def is_generated(root: Path) -> bool:
-    return (root / _SETTINGS).is_file()
+    return (root / GENERATOR_SETTINGS).is_file()
 
 
 def generate_once(root: Path, settings: Any, fill: Callable[[], None], inputs: str | None = None) -> None:
@@ -57,10 +57,10 @@ def generate_once(root: Path, settings: Any, fill: Callable[[], None], inputs: s
     """
     record = plain(settings) | ({"inputs": inputs} if inputs else {})
     if not any(root.glob("[!.]*")):
-        write_json(root / _SETTINGS, record)
+        write_json(root / GENERATOR_SETTINGS, record)
     if not is_generated(root):
         raise InputError(f"{root} already holds other files, which generating would overwrite. Choose a new folder.")
-    earlier = read_json(root / _SETTINGS)
+    earlier = read_json(root / GENERATOR_SETTINGS)
     if earlier != record:
         other = "meshes that have changed since" if earlier | {"inputs": inputs} == record else "other settings"
         raise InputError(f"{root} already holds data generated from {other}. Delete it, or choose a new folder.")

@@ -8,7 +8,14 @@ import numpy as np
 from oneview.datamodules.inventory import Inventory, hash_files, hash_values
 from oneview.datamodules.parallel import parallel_map
 from oneview.datamodules.shape_identity import group_shapes, shape_signature
-from oneview.datamodules.splits import SplitRule, assign_splits, list_collection, sort_into_sources, split_named_by
+from oneview.datamodules.splits import (
+    SplitRule,
+    assign_splits,
+    list_collection,
+    sort_into_sources,
+    split_named_by,
+    without_split_words,
+)
 from oneview.errors import InputError
 from oneview.folders import report_unused, with_suffixes
 from oneview.meshes.files import MESH_SUFFIXES, mesh_files, read_centred_mesh
@@ -47,12 +54,12 @@ def read_mesh_folder(folder: Path, rule: SplitRule) -> MeshFolder:
 
 
 def class_of(path: Path, folder: Path, rule: SplitRule) -> str:
-    """Return the first subfolder that a mesh is in, other than its split's, or else "object"."""
+    """Return the first subfolder that a mesh is in, less the words that name its split, or else "object"."""
     subfolders = list(path.relative_to(folder).parts[:-1])
-    split_folder = next((name for name in subfolders if split_named_by(name)), None)
-    if split_folder and rule == "auto":
-        subfolders.remove(split_folder)
-    return subfolders[0] if subfolders else "object"
+    position = next((n for n, name in enumerate(subfolders) if split_named_by(name)), None)
+    if position is not None and rule == "auto":
+        subfolders[position] = without_split_words(subfolders[position])
+    return next(filter(None, subfolders), "object")
 
 
 def _identify(path: Path) -> tuple[list[float], int] | str:

@@ -6,12 +6,14 @@ otherwise `POOL` or `WHOLE`. Once the sources have been read, `assign_splits` pi
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
+from oneview.datamodules.generated import GENERATOR_SETTINGS
 from oneview.datamodules.inventory import Inventory
 from oneview.errors import InputError
 from oneview.files import digest
@@ -32,7 +34,7 @@ _SPELLINGS = {
     "val": "val|valid(ation|ate)?|dev|eval(uation)?",
     "test": "test(ing|s)?|tst|(hold|held)out",
 }
-_FILLERS = "set|data|images?|imgs?|split"
+_FILLERS = "set|data|dataset|images?|imgs?|photos?|videos?|split"
 
 
 class Selection(NamedTuple):
@@ -42,16 +44,25 @@ class Selection(NamedTuple):
 
 def split_named_by(name: str) -> str | None:
     """Return the split that a name such as `Train`, `validation`, `val2017`, `testA` or `cats_test` stands for."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(hold|held)[ _-]out", r"\1out", spaced))
-    named = [
-        split
-        for split, spelling in _SPELLINGS.items()
-        if any(re.fullmatch(f"({spelling})({_FILLERS})?", word) for word in words)
-    ]
+    named = list({_split_of_word(word) for word in _words(name)} - {None})
     if "test" not in named and "train" in named:  # train_val is for training
         return "train"
     return named[0] if len(named) == 1 else None
+
+
+def without_split_words(name: str) -> str:
+    """Return what else a name says: `chairs` for `chairs_train`, and nothing for `train` or `test_set_2017`."""
+    return "_".join(word for word in _words(name) if not _split_of_word(word) and not re.fullmatch(_FILLERS, word))
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name).lower()
+    return re.findall(r"[^\W\d_]+", re.sub(r"(hold|held)[ _-]out", r"\1out", spaced))
+
+
+def _split_of_word(word: str) -> str | None:
+    matching = (split for split, spelling in _SPELLINGS.items() if re.fullmatch(f"({spelling})({_FILLERS})?", word))
+    return next(matching, None)
 
 
 def list_collection(root: Path) -> list[Path]:
@@ -60,7 +71,7 @@ def list_collection(root: Path) -> list[Path]:
     def split_of(folder: Path) -> str | None:
         return next(filter(None, map(split_named_by, folder.relative_to(root).parts)), None)
 
-    return list_files(root, scope=split_of)
+    return [path for path in list_files(root, scope=split_of) if path.name != GENERATOR_SETTINGS]
 
 
 def sort_into_sources(root: Path, paths: Sequence[Path], rule: SplitRule, key: str) -> dict[str, list[Path]]:
@@ -78,7 +89,7 @@ def sort_into_sources(root: Path, paths: Sequence[Path], rule: SplitRule, key: s
     way_out = f"Move it, point to a subfolder, or set {key}=drawn to ignore the names and divide everything 8:1:1."
     split_folders = _split_folders(root, way_out)
     if not split_folders:
-        return _sort_by_file_name(paths)
+        return _sort_by_file_name(paths, way_out)
 
     sources = dict[str, list[Path]]()
     outside = []
@@ -89,13 +100,13 @@ def sort_into_sources(root: Path, paths: Sequence[Path], rule: SplitRule, key: s
         else:
             sources.setdefault(split_folders[folder], []).append(path)
     if not sources:
-        return {POOL: outside}
+        return _sort_by_file_name(outside, way_out)
 
     is_whole_layout = "train" in sources and len(sources) > 1 and all(f.parent == root for f in split_folders)
     if outside and not is_whole_layout:
         folder, split = next(iter(split_folders.items()))
         raise InputError(f"{folder} looks like the {split} part, but {outside[0]} is in no part. {way_out}")
-    return {POOL: sources["train"]} if sources.keys() == {"train"} else sources
+    return _sort_by_file_name(sources["train"], way_out) if sources.keys() == {"train"} else sources
 
 
 def _split_folders(root: Path, way_out: str) -> dict[Path, str]:
@@ -103,24 +114,39 @@ def _split_folders(root: Path, way_out: str) -> dict[Path, str]:
     found = dict[Path, str]()
     for parent, subfolders, _ in walk(root):
         outer = next((found[folder] for folder in (parent, *parent.parents) if folder in found), None)
-        for name in subfolders:
-            split = split_named_by(name)
-            if split and outer is None:
-                found[parent / name] = split
-            elif outer == "train" and split in ("val", "test") and name.isalpha():  # test_tube is a class
-                raise InputError(f"{parent / name} is named as both the train and the {split} part. {way_out}")
+        splits = _splits_among(subfolders)
+        if outer is None:
+            found |= {parent / name: split for name, split in splits.items()}
+        elif outer == "train":
+            for name, split in splits.items():
+                # test_tube is a class, unless it has a train_tube beside it.
+                if split != "train" and (not without_split_words(name) or "train" in splits.values()):
+                    raise InputError(f"{parent / name} is named as both the train and the {split} part. {way_out}")
     return found
 
 
-def _sort_by_file_name(paths: Sequence[Path]) -> dict[str, list[Path]]:
-    """Follow names such as `train_001.jpg` and `test_001.jpg`, if every file has one."""
-    sources = dict[str, list[Path]]()
+def _splits_among(siblings: list[str]) -> dict[str, str]:
+    """Return the split of each folder that has one. `catstrain` has one only beside `catstest` or the like."""
+    splits = {name: split for name in siblings if (split := split_named_by(name))}
+    by_lower_case = {name.lower(): name for name in siblings}
+    for lower, name in by_lower_case.items():
+        for word, split in (("test", "test"), ("val", "val"), ("valid", "val")):
+            if "train" in lower and (partner := by_lower_case.get(lower.replace("train", word))):
+                splits |= {name: "train", partner: split}
+    return splits
+
+
+def _sort_by_file_name(paths: Sequence[Path], way_out: str) -> dict[str, list[Path]]:
+    """Follow names such as `train_001.jpg` and `test_001.jpg` if every file has one, and else make one pool."""
+    sources = defaultdict(list)
     for path in paths:
-        split = split_named_by(path.stem)
-        if split is None:
-            return {POOL: list(paths)}
-        sources.setdefault(split, []).append(path)
-    return sources if "train" in sources and len(sources) > 1 else {POOL: list(paths)}
+        sources[split_named_by(path.stem) or POOL].append(path)
+    held_out = [*sources.get("test", []), *sources.get("val", [])]
+    if POOL not in sources and "train" in sources and held_out:
+        return dict(sources)
+    if POOL in sources and held_out and ("train" in sources or len(sources.get("test", [])) > 1):
+        raise InputError(f"{held_out[0]} looks held out, but {sources[POOL][0]} is in no part. {way_out}")
+    return {POOL: list(paths)}
 
 
 def apply_rule(sources: dict[str, list[Source]], rule: SplitRule) -> dict[str, list[Source]]:
@@ -177,8 +203,10 @@ def draw_splits(pool: Inventory) -> dict[str, np.ndarray]:
     _, group_of_sample, sizes = np.unique(pool.contents, return_inverse=True, return_counts=True)
     keys = np.full(len(sizes), np.iinfo(np.uint64).max, np.uint64)
     np.minimum.at(keys, group_of_sample, pool.files)
-    is_most = 2 * sizes > len(group_of_sample)  # such a group goes last, into train
-    rank = np.lexsort((keys, is_most)).argsort()[group_of_sample]
+    holds_most_samples = 2 * sizes > len(group_of_sample)  # such a group goes last, into train
+    groups_in_order = np.lexsort((keys, holds_most_samples))
+    rank_of_group = groups_in_order.argsort()
+    rank = rank_of_group[group_of_sample]
 
     held_out = max(len(sizes) // 10, 1)
     test_end = min(held_out, len(sizes) - 1)

@@ -1,5 +1,6 @@
 """What a run needs from each paper's LightningModule."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self, get_type_hints
@@ -17,6 +18,7 @@ from torchmetrics import Metric
 from oneview import __version__
 from oneview.checkpoints import FORMAT_VERSION, find_checkpoint, read_checkpoint
 from oneview.datamodules.base import DataModule
+from oneview.errors import InputError
 from oneview.lightning_modules.optimizer import build_optimizer
 from oneview.media.images import ImageSource
 from oneview.meshes import Mesh
@@ -54,6 +56,7 @@ class PaperModule(LightningModule):
             self.save_hyperparameters({"model": plain(config), "data": plain(data)})
         self.experiment: Any = None  # all the settings, which `oneview.build` and `oneview.load` give it
         self.trained_on: np.ndarray | None = None  # the content hashes of every sample that it is known to have seen
+        self.history_is_known = True  # whether those are all
         self.has_weights = False  # whether any have been loaded, which the pretrained ones must then not replace
         self.warm_start = False  # whether it started from trained weights, which warm-up schedules would spoil
         self.sample_scores: dict[str, list] = {}  # the columns of `scores.by_sample()`, after a test
@@ -133,16 +136,20 @@ class PaperModule(LightningModule):
         self.has_weights = True
         return super().load_state_dict(*arguments, **options)
 
-    def remember_samples(self, data: DataModule) -> None:
-        """Add the training split to the samples that this module has seen."""
-        inventory = data.inventory("train")
-        if inventory is not None:
+    def remember_samples(self, datamodule: object) -> None:
+        """Add a DataModule's training split to the samples that this module has seen."""
+        inventory = datamodule.inventory("train") if isinstance(datamodule, DataModule) else None
+        if inventory is None:
+            self.history_is_known = False
+        else:
             earlier = inventory.contents if self.trained_on is None else self.trained_on
             self.trained_on = np.union1d(earlier, inventory.contents)
 
     def remember_training(self, checkpoint: dict[str, Any]) -> None:
-        """Take over the samples that a checkpoint's weights have seen. Format 1 did not record them."""
-        hashes = checkpoint["oneview"].get("trained_on")
+        """Take over the samples that a checkpoint's weights have seen. Imported ones and format 1 do not say."""
+        header = checkpoint.get("oneview", {})  # with the user's own Trainer, format 1 wrote none
+        hashes = header.get("trained_on")
+        self.history_is_known = hashes is not None and header["history_is_known"]
         if hashes is not None:
             self.trained_on = hashes.cpu().numpy().view(np.uint64)
 
@@ -153,9 +160,7 @@ class PaperModule(LightningModule):
             self.prepare_to_train()
 
     def on_fit_start(self) -> None:
-        data = getattr(self.trainer, "datamodule", None)
-        if isinstance(data, DataModule):
-            self.remember_samples(data)
+        self.remember_samples(getattr(self.trainer, "datamodule", None))
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
         fused = self.trainer.precision != "16-mixed"  # whose gradients would still be scaled when they are clipped
@@ -202,11 +207,12 @@ class PaperModule(LightningModule):
             "version": __version__,
             "config": settings,
             "trained_on": None if self.trained_on is None else torch.from_numpy(self.trained_on.view(np.int64)),
+            "history_is_known": self.history_is_known,
             "warm_start": self.warm_start,
         }
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.warm_start = checkpoint["oneview"].get("warm_start", False)
+        self.warm_start = checkpoint.get("oneview", {}).get("warm_start", False)
         self.remember_training(checkpoint)
 
     @classmethod
@@ -214,9 +220,12 @@ class PaperModule(LightningModule):
         """Load as Lightning does, with the stored settings as dataclasses. It takes a run folder too."""
         path = find_checkpoint(Path(checkpoint_path))
         stored = read_checkpoint(path)["oneview"]["config"]
-        schemas = get_type_hints(cls.__init__)
-        options.setdefault("config", parse_settings(schemas["config"], stored["model"]))
-        options.setdefault("data", parse_settings(schemas["data"], stored["data"]))
+        schemas = ChainMap(*(get_type_hints(vars(parent)["__init__"]) for parent in _with_constructors(cls)))
+        for argument, section in (("config", "model"), ("data", "data")):
+            if argument not in options:
+                if argument not in schemas:
+                    raise InputError(f"Annotate `{argument}` in {cls.__name__}.__init__ with its dataclass.")
+                options[argument] = parse_settings(schemas[argument], stored[section])
         options.setdefault("weights_only", True)
         return super().load_from_checkpoint(path, *arguments, **options)
 
@@ -224,6 +233,12 @@ class PaperModule(LightningModule):
 def propagate_nonfinite(loss: Tensor) -> Tensor:
     """Make the gradients NaN when the loss is not finite, so that every rank skips the step."""
     return loss * (1 + 0 * loss.detach())
+
+
+def _with_constructors(module_class: type) -> list[type]:
+    """Return a class and its parents, up to but without `PaperModule`, that define `__init__`."""
+    parents = module_class.__mro__[: module_class.__mro__.index(PaperModule)]
+    return [parent for parent in parents if "__init__" in vars(parent)]
 
 
 def _shape_of(weights: Mapping[str, Tensor], name: str) -> torch.Size | None:

@@ -3,10 +3,13 @@
 import difflib
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, fields, is_dataclass
+from contextlib import suppress
+from dataclasses import MISSING, asdict, fields, is_dataclass
+from enum import Enum
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_type_hints
+from types import UnionType
+from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
@@ -20,6 +23,25 @@ def plain(settings: Any) -> dict[str, Any]:
     return json.loads(json.dumps(asdict(settings), default=str))
 
 
+def default_values(schema: Any) -> dict[str, Any]:
+    """Return a dataclass's defaults as nested dicts, with OmegaConf's `???` for a field that has none."""
+    hints = get_type_hints(schema)
+    values: dict[str, Any] = {}
+    for field in fields(schema):
+        has_default = field.default is not MISSING or field.default_factory is not MISSING
+        if is_dataclass(hints[field.name]) and (field.default_factory is hints[field.name] or not has_default):
+            values[field.name] = default_values(hints[field.name])
+        elif field.default_factory is not MISSING:
+            values[field.name] = field.default_factory()
+        else:
+            values[field.name] = field.default if has_default else "???"
+    return json.loads(json.dumps(values, default=_as_json))
+
+
+def _as_json(value: Any) -> Any:
+    return plain(value) if is_dataclass(value) else str(value)
+
+
 def parse_settings(schema: type[Settings], values: dict[str, Any]) -> Settings:
     """Build the dataclass `schema` from nested dicts. Text becomes a number or a boolean where its field is one.
 
@@ -28,7 +50,7 @@ def parse_settings(schema: type[Settings], values: dict[str, Any]) -> Settings:
     """
     known = list(_keys(schema))
     try:
-        (settings,) = _validator(schema).validate_python([values])  # type: ignore[arg-type]
+        (settings,) = _validator(schema).validate_python([_as_meant(values, schema)])  # type: ignore[arg-type]
     except ValidationError as refusal:
         error = refusal.errors()[0]
         key = ".".join(map(str, error["loc"][1:]))
@@ -51,10 +73,29 @@ def require_known(kind: str, name: object, known: Iterable[str]) -> None:
         )
 
 
+def _as_meant(value: Any, hint: Any) -> Any:
+    """Make the conversions that depend on a field's type, and that pydantic does not make as users mean them."""
+    kinds = get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+    for kind in kinds:
+        if is_dataclass(kind) and isinstance(value, dict):
+            hints = get_type_hints(kind)
+            return {key: _as_meant(item, hints.get(key)) for key, item in value.items()}
+        if get_origin(kind) is list and isinstance(value, list):
+            return [_as_meant(item, get_args(kind)[0]) for item in value]
+        if isinstance(kind, type) and issubclass(kind, Enum) and isinstance(value, str):
+            return kind.__members__.get(value.rpartition(".")[2], value)
+    if isinstance(value, str) and int in kinds:
+        with suppress(ValueError):
+            return int(value)  # before a float, which for some of Lightning's keys means a share
+    if isinstance(value, int | float) and set(kinds) <= {str, Path, type(None)}:
+        return json.dumps(value)  # a folder called 2024, as it was typed
+    return value
+
+
 @cache
 def _validator(schema: Any) -> TypeAdapter:
     """Wrap the schema in a tuple, as pydantic takes options for a container but not for a bare dataclass."""
-    options = ConfigDict(extra="forbid", coerce_numbers_to_str=True, protected_namespaces=())
+    options = ConfigDict(extra="forbid", protected_namespaces=())
     return TypeAdapter(tuple[schema], config=options)
 
 

@@ -1,11 +1,14 @@
+from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
 
 import pytest
 
-from oneview.config import as_yaml, load_config, override_config, plain
+from oneview.config import as_yaml, load_config, load_settings, override_config, plain
 from oneview.errors import InputError
 from oneview.experiments import experiments
 from oneview.reports.results import leaves
+from oneview.settings import parse_settings
 
 
 def test_overrides_beat_the_preset_which_beats_the_experiment():
@@ -97,6 +100,9 @@ def test_an_experiment_adjusts_a_preset_beneath_the_users_keys(tmp_path):
         ("trainer.max_time", "00:12:00:00", "00:12:00:00"),
         ("slurm.time", "4:00:00", "4:00:00"),
         ("wandb.name", "0.10", "0.10"),
+        ("wandb.tags", "[true, 2]", ["true", "2"]),
+        ("run.dir", "2024", "2024"),
+        ("trainer.val_check_interval", "1_000", 1000),
     ],
 )
 def test_what_is_typed_is_what_is_meant(key, typed, meant, tmp_path):
@@ -124,3 +130,27 @@ def test_a_section_with_nothing_in_it_changes_nothing(tmp_path):
     lines = "extends: dynamics_demo", "wandb:", "model:", "  loss:", "    # kl: 1"
     (tmp_path / "dynamics_demo.yaml").write_text("\n".join(lines))
     assert load_config(str(tmp_path / "dynamics_demo.yaml")) == load_config("dynamics_demo")
+
+
+class Kind(Enum):
+    round = 1
+    square = 2
+
+
+@dataclass
+class Shape:
+    width: int
+    kind: Kind = Kind.round
+
+
+@dataclass
+class Toy:
+    shape: Shape
+    spare: Shape = field(default_factory=lambda: Shape(5))
+
+
+def test_your_own_settings_may_be_required_or_enums():
+    toy = load_settings(Toy, ["shape.width=3", "spare.kind=square"])
+    assert toy == Toy(Shape(3), Shape(5, Kind.square)) == parse_settings(Toy, plain(toy))
+    with pytest.raises(InputError, match=r"shape\.width has no value"):
+        load_settings(Toy, [])

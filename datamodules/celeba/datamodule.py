@@ -5,12 +5,13 @@ from pathlib import Path
 from oneview.datamodules.celeba.lists import read_list
 from oneview.datamodules.photos.datamodule import PhotosDataModule
 from oneview.datamodules.photos.layouts import Photo, Sources, list_folder
-from oneview.datamodules.splits import SPLITS, apply_rule, split_named_by
+from oneview.datamodules.splits import SPLITS, apply_rule
 from oneview.errors import InputError
 
 # Where the authors' framing, from brow to chin, falls in CelebA's aligned images. It is an estimate from the
 # alignment's eye and mouth positions.
 ALIGNED_CROP = [81, 35, 108, 108]
+_CROPPED = "celeba_cropped"
 
 
 class CelebADataModule(PhotosDataModule):
@@ -18,9 +19,8 @@ class CelebADataModule(PhotosDataModule):
 
     @property
     def is_published(self) -> bool:
-        """A folder with splits of its own counts only under the name that the authors give it."""
-        cropped = self._cropped_folder()
-        return cropped is None or cropped.name == "celeba_cropped"
+        """Folders of splits count only under the name that the authors give them."""
+        return self._cropped_folder() is None or self.root.name == _CROPPED or (self.root / _CROPPED).is_dir()
 
     def list_photos(self) -> Sources:
         if cropped := self._cropped_folder():
@@ -42,10 +42,11 @@ class CelebADataModule(PhotosDataModule):
         )
 
     def _cropped_folder(self) -> Path | None:
-        for folder in (self.root, self.root / "celeba_cropped"):
-            if any(split_named_by(path.name) in ("train", "test") for path in folder.glob("*/")):
-                return folder
-        return None
+        """Find the authors' `train` folder, or their `test` one where there are no other images to read."""
+        has_archive = self._image_folder("img_celeba") or self._image_folder("img_align_celeba")
+        splits = ["train"] if has_archive else ["train", "test"]
+        folders = self.root, self.root / _CROPPED
+        return next((folder for split in splits for folder in folders if (folder / split).is_dir()), None)
 
     def _image_folder(self, name: str) -> Path | None:
         """Find a folder of images. Kaggle's archive nests it in another of the same name."""

@@ -15,6 +15,8 @@ class ManifestDataModule(Pix3DDataModule):
     def __init__(self, config: MeshDataConfig, seed: int = 0) -> None:
         if config.generate:
             raise InputError("data.generate does not write a manifest. Use `oneview data generate meshes`.")
+        if config.split not in ("auto", "drawn", "all", MeshDataConfig.split) and config.split_version > 1:
+            raise InputError(f"For a manifest, data.split is auto, drawn or all. Got {config.split}.")
         super().__init__(config, seed)
         self.listed = read_manifest(self.root)
         if not config.classes:
@@ -29,19 +31,17 @@ class ManifestDataModule(Pix3DDataModule):
 
     def read_sources(self) -> dict[str, list[Record]]:
         sources = self.listed
-        if self.config.split == "all":
-            sources = apply_rule(sources, "all")
+        if self.config.split in ("all", "drawn"):
+            sources = apply_rule(sources, "all" if self.config.split == "all" else "drawn")
         elif POOL in sources and self.config.split_version == 1:
             by_image = {record.image: record for record in sources[POOL]}
             splits = format_1_splits(self.root, by_image, by_folder=False)
             sources = {split: [by_image[image] for image in images] for split, images in splits.items()}
-        elif "val" in sources and "test" not in sources:  # the weights must not be chosen on what they are scored on
-            sources = {"train": sources.get("train", []), "test": sources["val"]}
         return {source: measure(records) for source, records in needed_sources(sources, self.scoring_only).items()}
 
     def explain_missing(self, split: str) -> str:
         path = self.root / MANIFEST
-        if POOL in self.listed:
+        if POOL in self.listed or self.config.split == "drawn":
             return (
                 f"The photos in {path} all share shapes, so none can be held out. Add photos of other meshes, give "
                 "each entry a part, or set data.split=all to train and score on the same ones."

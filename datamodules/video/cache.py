@@ -34,7 +34,12 @@ class CachedClips(NamedTuple):
         """Map uint8 (frames, S, S, 3), clip after clip, into memory."""
         return np.memmap(self.file, np.uint8, "r").reshape(-1, self.size, self.size, 3)
 
+    def frame_hashes(self) -> np.ndarray:
+        """Return (frames,) hashes of the whole frames' pixels."""
+        return np.load(self.file.with_name("hashes.npy"))
+
     def inventory(self) -> Inventory:
+        """Identify the clips."""
         return Inventory.of([record.hashes for record in self.records])
 
 
@@ -46,7 +51,7 @@ def cache_clips(clips: Sequence[Clip], crop: Any, size: int, description: str) -
 
 
 def _fill(clips: Sequence[Clip], crop: Any, size: int, description: str, folder: Path) -> tuple[list, list[str]]:
-    records, skipped = [], []
+    records, skipped, hashes = [], [], []
     jobs = [(clip, folder / f"{number}.part") for number, clip in enumerate(clips)]
     results = parallel_stream(partial(_decode, crop, size), jobs, description, chunk=1 + len(jobs) // 1000)
     with (folder / "frames").open("wb") as all_frames:
@@ -54,15 +59,20 @@ def _fill(clips: Sequence[Clip], crop: Any, size: int, description: str, folder:
             if isinstance(result, str):
                 skipped.append(result)
             else:
-                records.append(result)
+                records.append(result[0])
+                hashes += result[1]
                 with scratch.open("rb") as frames:
                     shutil.copyfileobj(frames, all_frames)
             scratch.unlink()
+    np.save(folder / "hashes.npy", np.array(hashes, np.uint64))
     return records, skipped
 
 
-def _decode(crop: Any, size: int, job: tuple[Clip, Path]) -> ClipRecord | str:
-    """Write a clip's frames to a scratch file, as a video may not fit in memory, or say why it cannot be used."""
+def _decode(crop: Any, size: int, job: tuple[Clip, Path]) -> tuple[ClipRecord, list[int]] | str:
+    """Write a clip's frames to a scratch file, as a video may not fit in memory.
+
+    Return its record and its frames' hashes, or why it cannot be used.
+    """
     clip, scratch = job
     frame_hashes = []
     source_sizes = set()
@@ -76,4 +86,4 @@ def _decode(crop: Any, size: int, job: tuple[Clip, Path]) -> ClipRecord | str:
     except InputError as error:
         return str(error)
     hashes = hash_values(frame_hashes), hash_files(*clip)
-    return ClipRecord(str(clip[0]), len(frame_hashes), sorted(source_sizes), hashes)
+    return ClipRecord(str(clip[0]), len(frame_hashes), sorted(source_sizes), hashes), frame_hashes

@@ -12,7 +12,7 @@ from oneview.datamodules.video.cache import cache_clips
 from oneview.datamodules.video.dataset import VideoPairs
 from oneview.datamodules.video.layouts import list_clips
 from oneview.errors import InputError
-from oneview.terminal import Table
+from oneview.terminal import Table, say
 
 
 class VideoDataModule(MotionDataModule):
@@ -42,7 +42,11 @@ class VideoDataModule(MotionDataModule):
             if len(parts[split]) == 0:
                 longest = max(clip.length for clip in parts[split].clips)
                 raise InputError(f"The longest {split} clip has {longest} frames. Set data.gap below that.")
-        return parts
+        if "train" in parts and config.split != "all" and config.split_version > 1:
+            for split in sorted(parts.keys() - {"train"}):
+                if shared := parts["train"].leave_out(parts[split]):
+                    say(f"Leaving out {shared:,} of the train pairs, as the {split} part has the same frames.")
+        return {split: pairs for split, pairs in parts.items() if len(pairs)}
 
     def sample_name(self, split: str, number: int) -> str:
         return self.parts[split].name(number)

@@ -1,7 +1,6 @@
 """Pairs of frames cut from the cache. A whole batch is fetched at once."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -32,11 +31,19 @@ class VideoPairs(Dataset[Pairs]):
     def __len__(self) -> int:
         return len(self.clip_of_pair)
 
-    @cached_property
+    @property
     def inventory(self) -> Inventory:
-        clips = self.cached.inventory().select(self.clip_of_pair)
-        frames = self.frame_of_pair.astype(np.uint64)
-        return Inventory(clips.contents + frames, clips.files + frames)
+        """A pair is known by its first frame, whichever clip that is in."""
+        frames = self.cached.frame_hashes()[self.clip_starts[self.clip_of_pair] + self.frame_of_pair]
+        files = self.cached.inventory().files[self.clip_of_pair] + self.frame_of_pair.astype(np.uint64)
+        return Inventory(frames, files)
+
+    def leave_out(self, others: "VideoPairs") -> int:
+        """Drop the pairs that `others` has too, as a clip cut from a longer one does, and return how many they were."""
+        shared = np.isin(self.inventory.contents, others.inventory.contents)
+        self.clip_of_pair = self.clip_of_pair[~shared]
+        self.frame_of_pair = self.frame_of_pair[~shared]
+        return int(shared.sum())
 
     def name(self, number: int) -> str:
         return f"frame {self.frame_of_pair[number]} from {self.cached.records[self.clip_of_pair[number]].name}"

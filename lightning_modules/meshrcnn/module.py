@@ -16,7 +16,7 @@ from oneview.lightning_modules.base import Media, PaperModule
 from oneview.lightning_modules.meshrcnn.compact.model import CompactModel
 from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
 from oneview.lightning_modules.meshrcnn.losses import mesh_losses, voxel_loss
-from oneview.lightning_modules.meshrcnn.network import Network
+from oneview.lightning_modules.meshrcnn.network import Network, TrainingRegions
 from oneview.lightning_modules.meshrcnn.objects.model import ObjectModel
 from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
 from oneview.lightning_modules.meshrcnn.scenes.model import SceneModel
@@ -60,30 +60,38 @@ class MeshRCNN(PaperModule):
 
     def losses(self, batch: Any, refine: bool = True) -> dict[str, Tensor]:
         """Return the weighted terms of the paper's objective. Without `refine`, the mesh head is left out."""
-        mesh = self.config.mesh
-        regions = self.model.training_regions(batch, refine and mesh.stages > 0)
-        terms = dict(regions.detection_losses)
-
-        if regions.features is not None:
-            voxel_logits = self.model.voxel_logits(regions.features)
-            if voxel_logits is not None and regions.true_voxels is not None:
-                terms["voxel"] = voxel_loss(voxel_logits, regions.true_voxels)
-            if regions.true_surfaces is not None:
-                cubified = self.model.initial_meshes(regions.features, voxel_logits)
-                stages = self.model.refine(regions.features, cubified)
-                terms |= mesh_losses(stages, regions.true_surfaces, mesh.farthest_target, self.config.loss.distance)
-
+        regions = self.model.training_regions(batch, refine and self.config.mesh.stages > 0)
+        terms = dict(regions.detection_losses)  # Mask R-CNN's five and the depth extent's; none on ShapeNet
         has_foreground = regions.features is not None
+        if has_foreground:
+            terms |= self.shape_losses(regions)
         if not refine or not has_foreground:  # DDP waits for every head's gradients, so the idle ones get zeros
             terms["idle"] = 0 * torch.stack([weight.sum() for weight in self.parameters()]).sum()
-        return self._weighted(terms)
+        return terms
 
-    def _weighted(self, terms: dict[str, Tensor]) -> dict[str, Tensor]:
+    def shape_losses(self, regions: TrainingRegions) -> dict[str, Tensor]:
+        """Return the weighted voxel term, and the chamfer, normal and edge terms of the refined meshes."""
+        assert regions.features is not None
         weights = self.config.loss
-        if weights.over_stages == "mean":
-            per_stage = terms.keys() & {"chamfer", "normal", "edge"}
-            terms = terms | {name: terms[name] / self.config.mesh.stages for name in per_stage}
-        return {name: term * getattr(weights, name, 1) for name, term in terms.items()}
+        mesh = self.config.mesh
+        terms = {}
+
+        voxel_logits = self.model.voxel_logits(regions.features)
+        if voxel_logits is not None and regions.true_voxels is not None:  # the sphere baselines have no voxels
+            terms["voxel"] = weights.voxel * voxel_loss(voxel_logits, regions.true_voxels)
+        if regions.true_surfaces is None:  # Voxel-Only, or the mesh head has not started yet
+            return terms
+
+        cubified = self.model.cubify_likely_voxels(regions.features, voxel_logits)
+        stages = self.model.refine(regions.features, cubified)
+        chamfer, normal, edge = mesh_losses(
+            stages, regions.true_surfaces, mesh.farthest_target, weights.distance
+        ).values()
+        divisor = mesh.stages if weights.over_stages == "mean" else 1
+        terms["chamfer"] = weights.chamfer * (chamfer / divisor)
+        terms["normal"] = weights.normal * (normal / divisor)
+        terms["edge"] = weights.edge * (edge / divisor)
+        return terms
 
     def validation_step(self, batch: Any, batch_index: int) -> None:
         self.model.score(batch, self.scores)

@@ -35,7 +35,7 @@ class RegionFeatures(NamedTuple):
 class TrainingRegions(NamedTuple):
     """A batch's foreground regions, with what the 3D heads should make of them."""
 
-    detection_losses: dict[str, Tensor]  # empty without a detector
+    detection_losses: dict[str, Tensor]  # weighted, and empty without a detector
     features: RegionFeatures | None = None  # None if the batch has no foreground
     true_voxels: Tensor | None = None  # (up to R, z, y, x) booleans
     true_surfaces: Surface | None = None  # of M regions, in the frame of the network's meshes
@@ -76,7 +76,7 @@ class Network(nn.Module):
     def voxel_logits(self, features: RegionFeatures) -> Tensor | None:
         return None if self.voxel_head is None else self.voxel_head(features.voxel_maps)
 
-    def initial_meshes(self, features: RegionFeatures, voxel_logits: Tensor | None) -> Meshes:
+    def cubify_likely_voxels(self, features: RegionFeatures, voxel_logits: Tensor | None) -> Meshes:
         """Cubify the likely voxels, through which no gradient passes. Without a voxel head, start from spheres."""
         if voxel_logits is None:
             return self.spheres(features)
@@ -86,7 +86,7 @@ class Network(nn.Module):
     def shapes(self, features: RegionFeatures) -> tuple[Tensor | None, list[Meshes]]:
         """Return the voxel logits, and the meshes before refining and after each stage."""
         logits = self.voxel_logits(features)
-        initial = self.initial_meshes(features, logits)
+        initial = self.cubify_likely_voxels(features, logits)
         return logits, [initial, *self.refine(features, initial)]
 
     # Weights, scores, predictions and pictures.

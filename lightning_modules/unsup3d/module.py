@@ -82,13 +82,16 @@ class Unsup3D(PaperModule):
         mask = (direct.reprojection.valid & flipped.reprojection.valid)[:, None].float()
         image_features = self.vgg(image) if self.vgg else None
 
-        terms = {}
-        for channel, (suffix, weight, rendering) in enumerate([("", 1, direct), ("_flip", flip_weight, flipped)]):
+        def reconstruction_terms(rendering: Rendering, sigma_channel: int) -> dict[str, Tensor]:
             rendered = rendering.image * mask
-            terms[f"pixel{suffix}"] = weight * pixel_loss(rendered, image, mask, _channel(factors.pixel_sigma, channel))
+            terms = {"pixel": pixel_loss(rendered, image, mask, _channel(factors.pixel_sigma, sigma_channel))}
             if self.vgg and image_features is not None:
-                error = feature_loss(self.vgg(rendered), image_features, mask, _channel(factors.feature_sigma, channel))
-                terms[f"feature{suffix}"] = weight * weights.feature * error
+                sigma = _channel(factors.feature_sigma, sigma_channel)
+                terms["feature"] = weights.feature * feature_loss(self.vgg(rendered), image_features, mask, sigma)
+            return terms
+
+        terms = reconstruction_terms(direct, 0)
+        terms |= {f"{name}_flip": flip_weight * term for name, term in reconstruction_terms(flipped, 1).items()}
         if weights.smooth:
             terms["smooth"] = weights.smooth * smoothness_loss(factors.depth)
         return terms | added_losses(weights, factors, flipped.image, image, mask)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import field, make_dataclass
 from functools import cache
+from itertools import combinations
 from pathlib import Path
 from typing import Any, cast
 
@@ -21,7 +22,7 @@ from oneview.config.text import Tree, escaped, nested, parse_overrides, read_yam
 from oneview.errors import InputError
 from oneview.lightning_modules.paper import Paper
 from oneview.papers import anchored, find_paper, is_users_code
-from oneview.settings import Settings, parse_settings, plain, require_known
+from oneview.settings import Settings, default_values, parse_settings, plain, require_known
 
 
 def load_config(experiment: str, overrides: Sequence[str] = ()) -> Config:
@@ -48,10 +49,7 @@ def override_config(stored: Tree, overrides: Sequence[str] = (), trusted: bool =
             f"This run's model is in {paper}, and a run never imports code by itself. If you trust that code, name "
             f"it: add paper={paper} as an override, or give `oneview predict` --paper {paper}"
         )
-    first = _StoredLayer(escaped(stored))
-    if any(override.startswith("data.crop=") for override in overrides):
-        first["data"].pop("source_size", None)  # it describes the stored crop
-    return _resolve([first, *_preset_first(changes)])
+    return _resolve([_StoredLayer(escaped(stored)), *_preset_first(changes)])
 
 
 def load_settings(schema: type[Settings], overrides: Sequence[str], *files: Tree) -> Settings:
@@ -92,6 +90,10 @@ def _resolve(layers: list[Tree]) -> Config:
         raise InputError("The experiment names no paper. Start it with a line such as `extends: meshrcnn_pix3d`.")
     paper_name = anchored(unescaped({"paper": named[-1]})["paper"], Path())
     paper = find_paper(paper_name)
+    sections = [layer["data"] for layer in layers if isinstance(layer.get("data"), dict)]
+    for earlier, later in combinations(sections, 2):
+        if "crop" in later:
+            earlier.pop("source_size", None)  # it describes the earlier crop
     merged: Config = _merge(_schema(paper), _with_presets(layers, paper))
     config = Config(**vars(merged))
     check_name(config.name, "name")
@@ -135,7 +137,7 @@ def _with_presets(layers: list[Tree], paper: Paper) -> list[Tree]:
 def _merge(schema: type[Settings], layers: list[Tree]) -> Settings:
     key = "a key"
     try:
-        defaults = plain(schema())
+        defaults = default_values(schema)
         merged: Any = OmegaConf.create(defaults)
         for layer in (_without_empty_sections(layer, defaults) for layer in layers):
             for key in layer:  # one at a time, as OmegaConf does not always say which one it refused

@@ -73,26 +73,35 @@ class Comparison:
         return dict(curves)
 
 
+class _RowKey(NamedTuple):
+    """What the runs of one row share."""
+
+    name: str
+    changes: str
+    test_data: tuple
+    training_data: str | None
+    repeat: int = 0  # a repeated seed is no evidence of spread, so each repeat gets a row of its own
+
+
 def _group(runs: Sequence[Run]) -> list[Variant]:
     """Put runs together that have one name, the same settings and the same data."""
     differing = differences([run.config for run in runs], comparing=True)
-    groups = defaultdict(list)
-    repeats = Counter[tuple]()
+    rows = defaultdict[_RowKey, list[Run]](list)
+    seen = Counter[tuple[_RowKey, object]]()
     for number, run in enumerate(runs):
         name = str(run.config.get("variant") or run.config.get("name"))
         changes = [f"{key}={values[number]}" for key, values in differing.items() if values[number] != values[0]]
-        changes += _data_changes(run, runs[0])
-        experiment = name, " ".join(changes), run.test_data, run.training_data
-        repeats[experiment, run.config.get("seed")] += 1  # a repeated seed is no evidence of spread, so it gets a row
-        groups[experiment, repeats[experiment, run.config.get("seed")]].append(run)
+        row = _RowKey(name, " ".join(changes + _data_changes(run, runs[0])), run.test_data, run.training_data)
+        seed = run.config.get("seed")
+        rows[row._replace(repeat=seen[row, seed])].append(run)
+        seen[row, seed] += 1
 
-    rows_with_name = Counter(name for (name, *_), _ in groups)
-    numbered = Counter[str]()
+    names = [row.name for row in rows]
     variants = []
-    for ((name, changes_text, *_), _), members in groups.items():
-        numbered[name] += 1
-        title = name if rows_with_name[name] == 1 else f"{name} ({numbered[name]})"
-        variants.append(Variant(title, changes_text, members))
+    for position, (row, members) in enumerate(rows.items()):
+        ordinal = names[: position + 1].count(row.name)
+        title = row.name if names.count(row.name) == 1 else f"{row.name} ({ordinal})"
+        variants.append(Variant(title, row.changes, members))
     return variants
 
 

@@ -23,13 +23,21 @@ _NOT_COMPARED = (
         "run.checkpoint_every_steps",
         "run.pictures_every_steps",
     ),
-    *("data.workers", "data.device_batch_size", "data.source_size"),
+    *("data.workers", "data.device_batch_size", "data.source_size", "data.split_version"),
     *(f"trainer.{key}" for key in ("accelerator", "devices", "num_nodes", "strategy", "accumulate_grad_batches")),
     *(f"trainer.{key}" for key in ("compile", "benchmark", "detect_anomaly", "profiler", "inference_mode")),
     *(f"trainer.{key}" for key in ("log_every_n_steps", "enable_progress_bar", "enable_model_summary")),
     "trainer.num_sanity_val_steps",
 )
 _MAY_CHANGE_ON_CONTINUING = (*_NOT_COMPARED, "trainer.precision", "trainer.max_time")
+# What the keys that a run of format 1 lacks amount to for it, where that is not null.
+_ADDED_SINCE_FORMAT_1 = {
+    "data.split": "auto",
+    "model.encoder.frozen_stages": 0,
+    "trainer.gradient_clip_algorithm": "norm",
+    "trainer.overfit_batches": 0,
+    "trainer.reload_dataloaders_every_n_epochs": 0,
+}
 
 
 class Run(NamedTuple):
@@ -64,15 +72,11 @@ def differences(configs: Sequence[dict[str, Any]], comparing: bool = False) -> d
     """
     ignored = (*_NOT_COMPARED, "seed") if comparing else _MAY_CHANGE_ON_CONTINUING
     flats = [leaves(config) for config in configs]
-    format_1 = [flat for flat in flats if "data.split_version" not in flat]
     result = {}
     for key in dict.fromkeys(key for flat in flats for key in flat):
         if any(key == name or key.startswith(f"{name}.") for name in ignored):
             continue
-        values = [flat.get(key) for flat in flats]
-        if format_1 and not any(key in flat for flat in format_1):  # a key that came later is no difference
-            newer_value = next(flat[key] for flat in flats if key in flat)
-            values = [flat.get(key, newer_value) for flat in flats]
+        values = [flat.get(key, _ADDED_SINCE_FORMAT_1.get(key)) for flat in flats]
         if any(value != values[0] for value in values):
             result[key] = values
     return result

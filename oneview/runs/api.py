@@ -4,11 +4,13 @@ from pathlib import Path
 
 from lightning import seed_everything
 
+from oneview.checkpoints import find_checkpoint, read_checkpoint
 from oneview.config import Config, load_config
 from oneview.datamodules.base import DataModule
 from oneview.lightning_modules.base import PaperModule
 from oneview.papers import find_paper
 from oneview.runs.checkpoints import build_module, load_run, start_from_run
+from oneview.runs.resuming import LAST
 
 
 def load(run: str | Path, *overrides: str) -> PaperModule:
@@ -26,6 +28,18 @@ def build(experiment: str | Path, *overrides: str) -> tuple[PaperModule, DataMod
 
 
 def assemble(config: Config) -> tuple[PaperModule, DataModule]:
+    """Build the module, with fresh weights, and its data."""
+    is_continued = config.run.dir and (config.run.dir.expanduser() / LAST).exists()
+    if config.run.init_from and not is_continued:
+        source = read_checkpoint(find_checkpoint(config.run.init_from))["oneview"]["config"]["data"]
+        # Another split of the same data would hold out what those weights have seen.
+        if _is_same_data(Path(source["root"]), config.data.root):
+            config.data.split_version = min(config.data.split_version, source["split_version"])
     data = find_paper(config.paper).datamodule(config.data, config.seed)  # first, as it may fill in the classes
     seed_everything(config.seed, verbose=False)
     return build_module(config), data
+
+
+def _is_same_data(earlier: Path, root: Path) -> bool:
+    """Whether `root` is the folder `earlier`, or is named like it when that one has gone."""
+    return earlier == root or (earlier.name == root.name and not earlier.exists())

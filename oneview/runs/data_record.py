@@ -40,9 +40,16 @@ def check_same_data(folder: Path, data: DataModule) -> None:
     )
 
 
+def validates_on_test_data(data: DataModule) -> bool:
+    """Say whether the val split stands in for a missing test one, so that it must not choose the weights."""
+    record = describe_data(data)
+    return "val" in record and record["val"]["digest"] is not None and record["val"] == record["test"]
+
+
 def count_trained_on(module: PaperModule, data: DataModule, numbers: Sequence[int]) -> int | None:
-    """Return how many of these test samples the module was trained on, or None if that is not known."""
+    """Return how many of these test samples the module was trained on, or None if there is no telling."""
     inventory = data.inventory("test")
     if module.trained_on is None or inventory is None:
         return None
-    return int(np.isin(inventory.contents[list(numbers)], module.trained_on).sum())
+    count = int(np.isin(inventory.contents[list(numbers)], module.trained_on).sum())
+    return count if count or module.history_is_known else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from oneview.checkpoints import find_checkpoint
 from oneview.config import plain
@@ -39,8 +40,8 @@ def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
         earlier = read_record(home).get("data", {}).get("test")
         if earlier and earlier != describe_data(data)["test"]:
             say("These test samples differ from the run's own.")
-        if getattr(config.data, "split", None) == "auto" and any(key.startswith("data.root=") for key in overrides):
-            say(f"Scoring the test part of {config.data.root}. With data.split=all, the whole folder is scored.")
+        if any(override.startswith("data.root=") for override in overrides):
+            _explain_split(config.data)
         config.run.dir = config.run.dir or next_numbered_folder(home / "evals")
         check_unused(config.run.dir, "run.dir")
     with (
@@ -48,3 +49,14 @@ def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
         recording(config, folder, module, data, [backend], "eval") as records,
     ):
         return score(records, module, data)
+
+
+def _explain_split(data: Any) -> None:
+    """Say which part of a folder other than the run's own is about to be scored."""
+    if getattr(data, "split", None) == "auto":
+        say(f"Scoring the test part of {data.root}. With data.split=all, the whole folder is scored.")
+    if data.split_version == 1:
+        say(
+            "It is divided as this run's own data was, by the rules of format 1, which overlook folders such as Test. "
+            "For other data than that, add data.split_version=2."
+        )

@@ -15,6 +15,7 @@ from oneview.terminal import say
 
 _WARNING_SECONDS = 300
 _SAVING_SECONDS = 200
+_SWITCHES = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 
 
 def submit(config: Config) -> Path:
@@ -76,7 +77,7 @@ def _options(config: Config) -> dict[str, object]:
         "open-mode": "append",
         "signal": f"B:USR1@{_WARNING_SECONDS}",
         "requeue": True,
-    } | {name.replace("_", "-"): value for name, value in config.slurm.items()}
+    } | {name.replace("_", "-"): _SWITCHES.get(str(value).lower(), value) for name, value in config.slurm.items()}
     for name, value in options.items():
         if not re.fullmatch(r"[a-z][a-z-]*", name) or not re.fullmatch(r"[\w .,:;=@%&|*/\[\]()+-]+", str(value)):
             raise InputError(f"slurm.{name}={value!r} is not a plain sbatch option. Remove the odd characters.")

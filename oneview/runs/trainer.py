@@ -96,6 +96,12 @@ def check_enough_samples(config: Config, data: DataModule, trainer: Trainer) -> 
     """Refuse to leave a rank with nothing to score. Lightning would skip it, and the others would wait for ever."""
     ranks = rank_count(trainer)
     limits = {"val": config.trainer.limit_val_batches, "test": config.trainer.limit_test_batches}
+    if "train" in data.parts:
+        batches = math.ceil(len(data.parts["train"]) / config.data.batch_size * trainer.accumulate_grad_batches)
+        for key in ("overfit_batches", "limit_train_batches"):
+            share = getattr(config.trainer, key)
+            if share and batches * share < 1:
+                raise InputError(f"trainer.{key}={share} leaves none of the {batches} batches. Give a whole number.")
     for split in [split for split in limits if split in data.parts]:
         samples = len(data.parts[split])
         if samples < ranks:

@@ -19,7 +19,7 @@ from oneview.papers import find_paper, is_users_code
 from oneview.runs.api import assemble
 from oneview.runs.callbacks import StepBackend
 from oneview.runs.checkpoints import save_weights, start_from_run
-from oneview.runs.data_record import check_same_data
+from oneview.runs.data_record import check_same_data, validates_on_test_data
 from oneview.runs.folder import check_continues, finished_as_asked, stored_settings
 from oneview.runs.guard import Guard
 from oneview.runs.lightning_internals import is_first_rank
@@ -36,18 +36,19 @@ def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
     keep_freed_memory()
     asked = plain(config)
     backend = StepBackend(config.kernels.backend)
+    if finished_as_asked(config):
+        return _finished_result(config)
     # Whatever can be wrong with the settings, data or weights is found before there is a folder to leave behind.
-    if not finished_as_asked(config):
-        module, data = _prepare(config)
-    if config.run.dir and (scores := config.run.dir.expanduser() / "scores.json").exists():
-        say(f"{config.run.dir} is already finished. Its scores are in {scores}")
-        return Result(scores.parent, read_json(scores))
+    module, data = _prepare(config)
+    if config.run.dir and (config.run.dir.expanduser() / "scores.json").exists():  # the same run, asked in other words
+        return _finished_result(config)
     _load_starting_weights(config, module)
     if config.trainer.compile:
         compile_networks(module)
 
     with run_folder(config, asked) as folder:
-        checkpoints = Checkpoints(folder, config.run.checkpoint_every_steps, module.main_score, data)
+        main_score = None if validates_on_test_data(data) else module.main_score
+        checkpoints = Checkpoints(folder, config.run.checkpoint_every_steps, main_score, data)
         callbacks = [backend, SeedEachBatch(config.seed), Guard(data), *callbacks, checkpoints]
         with recording(config, folder, module, data, callbacks, "train") as records:
             if module.has_weights_to_learn:
@@ -60,6 +61,13 @@ def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
     if is_first_rank() and find_paper(config.paper).writer:
         _suggest_predicting(config, data, folder)
     return result
+
+
+def _finished_result(config: Config) -> Result:
+    assert config.run.dir is not None
+    scores = config.run.dir.expanduser() / "scores.json"
+    say(f"{config.run.dir} is already finished. Its scores are in {scores}")
+    return Result(scores.parent, read_json(scores))
 
 
 def _prepare(config: Config) -> tuple[PaperModule, DataModule]:

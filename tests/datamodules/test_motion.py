@@ -169,3 +169,11 @@ def test_frames_are_played_in_the_order_of_their_numbers_and_not_replaced_by_a_g
     pairs = everything(parts(tmp_path, split="all")["test"])
     assert labels(pairs.second) == [(0, number) for number in range(1, len(names))]
     assert f"Not used in {tmp_path}: 1 .gif, 1 .jpg\n" in capsys.readouterr().out
+
+
+def test_the_frames_of_a_trimmed_copy_are_not_trained_on(tmp_path):
+    for part, numbers in (("train", range(12)), ("test", range(4, 9))):
+        (tmp_path / part / "clip").mkdir(parents=True)
+        for number in numbers:
+            frame(0, number).save(tmp_path / part / f"clip/{number}.png")
+    assert [number for _, number in labels(everything(parts(tmp_path)["train"]).first)] == [0, 1, 2, 3, 8, 9, 10]

@@ -59,6 +59,7 @@ def test_aligned_celeba(tmp_path, folder, name, text):
         save(tmp_path / folder / f"{image}.jpg")
     (tmp_path / name).parent.mkdir(exist_ok=True)
     (tmp_path / name).write_bytes(text.encode())
+    save(tmp_path / "test_results/a.png")
     config = PhotosConfig(root=tmp_path, layout="celeba")
     found = PAPER.datamodule(config, 0).parts
     assert sizes(found) == {"train": 2, "val": 1, "test": 1} and config.crop == [81, 35, 108, 108]

@@ -6,6 +6,7 @@ import pytest
 import trimesh
 from PIL import Image
 
+from oneview.datamodules.mesh_folder import class_of
 from oneview.datamodules.photos.datamodule import PhotosConfig, PhotosDataModule
 from oneview.datamodules.shape_identity import group_shapes, shape_signature
 from oneview.datamodules.splits import sort_into_sources, split_named_by
@@ -46,6 +47,8 @@ def test_the_usual_spellings(names, split):
         ("Train", "Valid", "Test"),
         ("cats__train", "cats__validation", "cats__test"),
         ("cats__training", "dogs__val", "dogs__testing"),
+        ("catstrain", "catsval", "catstest"),
+        ("CelebATrain", "UCFVal", "testphotos"),
         ("train__test_tube", "val__test_tube", "test__train"),
     ],
 )
@@ -57,7 +60,17 @@ def test_the_users_folders_are_the_split(tmp_path, folders):
 def test_file_names_are_the_split_if_all_have_one():
     paths = [Path("/no/train_1.jpg"), Path("/no/train_2.jpg"), Path("/no/Test 1.jpg")]
     assert sort_into_sources(Path("/no"), paths, "auto", "key") == {"train": paths[:2], "test": paths[2:]}
-    assert list(sort_into_sources(Path("/no"), [*paths, Path("/no/cat.jpg")], "auto", "key")) == ["pool"]
+    assert list(sort_into_sources(Path("/no"), [paths[2], Path("/no/cat.jpg")], "auto", "key")) == ["pool"]
+    with pytest.raises(InputError, match=r"Test 1\.jpg looks held out, but /no/cover\.jpg is in no part"):
+        sort_into_sources(Path("/no"), [*paths, Path("/no/cover.jpg")], "auto", "key")
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [("chair/train/a", "chair"), ("Test/Chair/old/a", "Chair"), ("chairs_train/a", "chairs"), ("val2017/a", "object")],
+)
+def test_a_meshs_class_is_not_its_split(path, name):
+    assert class_of(Path("root", path), Path("root"), "auto") == name
 
 
 @pytest.mark.parametrize(
@@ -65,6 +78,8 @@ def test_file_names_are_the_split_if_all_have_one():
     [
         ("train", "car", "bus"),
         ("test", "photos"),
+        ("training_data__train_set", "training_data__test_set"),
+        ("trainval__train2017", "trainval__val2017"),
         ("cats__train", "cats__test", "dogs"),
         ("train__train", "train__test", "car__train"),
     ],

@@ -116,6 +116,19 @@ def test_a_module_that_was_built_by_hand_saves_a_checkpoint_that_opens(tmp_path)
     trainer.save_checkpoint(tmp_path / "mine.ckpt")
     assert oneview.load(tmp_path / "mine.ckpt").config == config
 
+    class Unannotated(VisualDynamics):
+        def __init__(self, config, data):
+            super().__init__(config, data)
+
+    assert Unannotated.load_from_checkpoint(tmp_path / "mine.ckpt").data == data
+
+    checkpoint = torch.load(tmp_path / "mine.ckpt")
+    del checkpoint["oneview"], checkpoint["hyper_parameters"]  # as format 1 left them with the user's own Trainer
+    torch.save(checkpoint, tmp_path / "old.ckpt")
+    trainer = Trainer(max_steps=2, limit_val_batches=0, **PLAIN)
+    trainer.fit(VisualDynamics(config, data), SyntheticShapesDataModule(data), ckpt_path=tmp_path / "old.ckpt")
+    assert trainer.global_step == 2
+
 
 @pytest.mark.parametrize("length", [{"max_epochs": 2}, {"max_steps": 4}])
 def test_its_epochs_are_whole_passes_in_new_orders(papers, length):

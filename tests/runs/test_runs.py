@@ -122,6 +122,7 @@ def test_a_run_is_never_overwritten(run):
         ("trainer.strategy=fast", "Lightning refuses"),
         ("model.voxel.size=9", "must be even"),
         ("model.detector.backbone=convnext_tin", "Did you mean convnext_tiny?"),
+        ("trainer.overfit_batches=0.05", "leaves none of the 4 batches"),
         ("run.init_from=nowhere", "has no checkpoint"),
         *[("kernels.backend=pytorch3d", "PyTorch3D is not installed")] * (not find_spec("pytorch3d")),
     ],

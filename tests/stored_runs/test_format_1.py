@@ -10,10 +10,11 @@ import torch
 from torch.testing import assert_close
 
 import oneview
-from oneview.config import load_config
+from oneview.config import load_config, plain
+from oneview.errors import InputError
 from oneview.papers import PAPERS
 from oneview.reports.comparison import Comparison
-from oneview.reports.results import find_runs
+from oneview.reports.results import differences, find_runs
 from oneview.runs import evaluate, train
 from tests.stored_runs.record import EVERY_RUN, RUNS, losses, prediction
 
@@ -47,7 +48,9 @@ def test_a_stopped_run_predicts_the_same_and_ends_the_same(name, expected):
     assert_close(module.state_dict(), oneview.load(run / "checkpoints/last.ckpt").state_dict())
 
     experiment, *settings = RUNS[name]
-    scores = train(load_config(experiment, [*EVERY_RUN, *settings, f"run.dir={run}"])).scores
+    config = load_config(experiment, [*EVERY_RUN, *settings, f"run.dir={run}"])
+    assert differences([json.loads((run / ".asked.json").read_text()), plain(config)]) == {}
+    scores = train(config).scores
     # The first new loss shows the weights and the samples. The last comes after a step, which magnifies rounding.
     assert losses(run)[:3] == pytest.approx(expected[name]["losses"][:3], rel=1e-4)
     assert losses(run)[3] == pytest.approx(expected[name]["losses"][3], rel=1e-2)
@@ -58,6 +61,8 @@ def test_a_finished_run_is_left_alone_scored_on_its_own_split_and_compared(expec
     run, (experiment, *settings) = Path("finished/dynamics_layers"), RUNS["dynamics_layers"]
     stored = expected["dynamics_layers"]["scores"]
     assert train(load_config(experiment, [*EVERY_RUN, *settings, f"run.dir={run}"])).scores == stored
+    with pytest.raises(InputError, match=r"data\.split is auto, not all"):
+        train(load_config(experiment, [*EVERY_RUN, *settings, f"run.dir={run}", "data.split=all"]))
 
     again = evaluate(run, ["data.root=clips"])
     assert again.scores | {"skipped_train": 0} == pytest.approx(stored, rel=1e-4)
@@ -65,3 +70,11 @@ def test_a_finished_run_is_left_alone_scored_on_its_own_split_and_compared(expec
     rows = Comparison(find_runs([run, again.folder])).table().rows
     assert [row[2] for row in rows] == [f"{stored['best_psnr']:.4g}"] * 2
     assert rows[1][-1] == "[test data not known to be the same]"
+
+
+def test_fine_tuning_keeps_the_split_and_does_not_claim_to_know_what_was_seen(expected, tmp_path):
+    experiment, *settings = RUNS["dynamics_layers"]
+    settings += ["run.init_from=finished/dynamics_layers", f"run.dir={tmp_path}", "trainer.max_steps=1"]
+    scores = train(load_config(experiment, [*EVERY_RUN, *settings])).scores
+    assert scores["best_psnr_copy"] == pytest.approx(expected["dynamics_layers"]["scores"]["best_psnr_copy"])
+    assert "trained_on" not in scores

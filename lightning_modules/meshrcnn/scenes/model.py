@@ -67,7 +67,8 @@ class SceneModel(Network):
         for_voxels = region_count(config.voxel.regions_per_image)
         for_meshes = region_count(config.mesh.regions_per_image)
         targets = Targets(batch, regions)
-        losses["depth"] = F.smooth_l1_loss(self.depth_head(box_maps, regions.labels), targets.log_extents)
+        log_extents = self.depth_head(box_maps, regions.labels)
+        losses["depth"] = config.loss.depth * F.smooth_l1_loss(log_extents, targets.log_extents)
 
         maps = self.detector.pool(features, regions.select(slice(max(for_masks, for_meshes))), MASK_POOL)
         mask_logits = self.detector.mask_logits(maps[:for_masks], regions.labels[:for_masks])
