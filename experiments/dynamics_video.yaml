@@ -9,3 +9,6 @@ presets:
     model:
       layers: {segments: 10}
     trainer: {max_steps: 2000}
+  small:
+    data: {generate: null, size: 64}
+    trainer: {max_steps: 4000}

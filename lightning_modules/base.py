@@ -111,6 +111,10 @@ class PaperModule(LightningModule):
         """Name the scores that one might look for and that are missing, each with the reason."""
         return {name: "it is undefined for these results" for name in self.headline_scores() if name not in scores}
 
+    def failures(self, signals: dict[str, float]) -> dict[str, str]:
+        """Name what is going wrong, each with its cure, from recent means of what `log_training` was given."""
+        return {}
+
     def log_losses(self, terms: dict[str, Tensor], batch_size: int) -> Tensor:
         """Log the weighted terms, and return their sum for `training_step` to return."""
         self.latest_terms = {name: term.detach() for name, term in terms.items()}

@@ -45,6 +45,7 @@ def test_a_users_file_extends_a_shipped_experiment(tmp_path):
         ("data.generate.view=2", "Did you mean data.generate.views?"),
         ("preset=cpus", "Did you mean cpu?"),
         ("preset=null", "built on preset=cpu"),
+        ("preset=small", "built on preset=cpu"),
         ("seed=one", "Bad value for seed"),
         ("data=3", "data"),
         ("model.detector.weights=vgg", "'coco', 'imagenet' or 'random'"),
@@ -154,3 +155,12 @@ def test_your_own_settings_may_be_required_or_enums():
     assert toy == Toy(Shape(3), Shape(5, Kind.square)) == parse_settings(Toy, plain(toy))
     with pytest.raises(InputError, match=r"shape\.width has no value"):
         load_settings(Toy, [])
+
+
+def test_the_small_preset_keeps_the_papers_networks_and_their_data():
+    assert not load_config("unsup3d_folder", ["preset=small"]).model.template.enabled
+    video = load_config("dynamics_video", ["preset=small"])
+    assert video.model.network == "pyramid"
+    assert video.data.generate is None
+    with pytest.raises(InputError, match="preset=small has no settings for meshrcnn"):
+        load_config("meshrcnn_pix3d", ["preset=small"])

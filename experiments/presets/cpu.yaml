@@ -1,4 +1,4 @@
-# Small networks and a schedule of about 20 minutes or less on 2 cores
+# The quickest learners, for about 20 minutes or less on 2 cores. Only Pix3D's is the paper's architecture
 meshrcnn:
   data:
     batch_size: 8
@@ -33,6 +33,7 @@ unsup3d:
   model:
     width: {depth: 16, albedo: 12, confidence: 8, view: 8, light: 8, finest: 8}
     template: {enabled: true}
+    dome: 0  # the template has its own
     max_shift: 0.03
     render: {samples: 1}
     loss: {feature: 0, mean_view: 2}
@@ -43,8 +44,8 @@ dynamics:
   data: {size: 64, batch_size: 16, workers: 0}
   model:
     network: layers
-    loss: {area: 0.5}
-    pyramid: {scales: 3, segments: 12, image_width: 12, motion_width: 4, decoder_width: 24}
+    loss: {kl: 0.01, area: 0.5, hold: 0, warmup: 0.3}
+    pyramid: {scales: 3, segments: 12, image_width: 12, motion_width: 4, decoder_width: 24, head_start: false}
     optimizer: {lr: 0.003, beta2: 0.99, warmup: 0.02, decay: 0.6}
   trainer:
     max_steps: 6000

@@ -56,6 +56,8 @@ class LossConfig:
 @dataclass
 class Unsup3DConfig:
     width: WidthConfig = field(default_factory=WidthConfig)
+    # Not in the paper: the curvature of a dome that is added to the depth network's output, which then starts small.
+    dome: Annotated[float, Between(0, 2)] = 0.0
     flip_albedo: bool = True
     flip_depth: bool = True
     light_model: bool = True  # without it, a network predicts the shading

@@ -29,6 +29,7 @@ from oneview.lightning_modules.unsup3d.scores import (
     batch_signals,
     score_tables,
     skipped_scores,
+    training_failures,
 )
 from oneview.lightning_modules.unsup3d.supervised.model import SupervisedDepth, depth_loss
 from oneview.lightning_modules.unsup3d.template.model import TemplateAutoencoder
@@ -72,7 +73,7 @@ class Unsup3D(PaperModule):
         direct = self.model.render(factors)
         flipped = self.model.render_flipped(factors, direct)
         terms = self.objective(batch.image, factors, direct, flipped, flip_weight)
-        return terms, batch_signals(factors, direct)
+        return terms, batch_signals(factors, direct, self.config.max_rotation_degrees)
 
     def objective(
         self, image: Tensor, factors: Factors, direct: Rendering, flipped: Rendering, flip_weight: float
@@ -115,6 +116,17 @@ class Unsup3D(PaperModule):
             raise InputError("model.supervised needs true depth, which only data.layout=synface has.")
         if self.vgg is not None and self.config.loss.feature_weights == "imagenet" and not self.vgg.pretrained:
             self.vgg.load_imagenet()
+
+    def start_from(self, weights: dict[str, Tensor], data: dict[str, Any]) -> list[str]:
+        """Add no dome to a depth network that was trained without one."""
+        ours = self.state_dict()
+        first_layer = "model.depth.0.weight"
+        if "model.dome" in ours and first_layer in weights and weights[first_layer].shape == ours[first_layer].shape:
+            weights = {"model.dome": torch.zeros(())} | weights
+        return super().start_from(weights, data)
+
+    def failures(self, signals: dict[str, float]) -> dict[str, str]:
+        return training_failures(signals, self.global_step, int(self.trainer.estimated_stepping_batches))
 
     @property
     def variant(self) -> str | None:

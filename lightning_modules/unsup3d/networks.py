@@ -9,6 +9,7 @@ from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
 from oneview.lightning_modules.unsup3d.model import Autoencoder, Factors
 
 _CHANNELS_PER_GROUP = 4
+_START_ON_DOME = 1 / 20  # of the depth network's usual first output, which would bury the dome in noise
 
 
 class PaperAutoencoder(Autoencoder):
@@ -27,9 +28,17 @@ class PaperAutoencoder(Autoencoder):
         if config.confidence:
             self.confidence = ConfidenceNetwork(width.confidence, size, for_features=config.loss.feature > 0)
 
+        squares = torch.linspace(-1, 1, size).square()
+        self.unit_dome = nn.Buffer(squares + squares[:, None] / 2, persistent=False)  # (S, S), taller than wide
+        self.dome = nn.Buffer(torch.tensor(float(config.dome)))  # stored, as the weights are relative to it
+        self.register_load_state_dict_pre_hook(_default_to_no_dome)
+        if config.dome:
+            with torch.no_grad():
+                self.depth[-1].get_parameter("weight").mul_(_START_ON_DOME)
+
     def factorize(self, image: Tensor) -> Factors:
         image = image.contiguous(memory_format=torch.channels_last)
-        depth = self.to_depth(self.depth(image).float())
+        depth = self.to_depth(self.depth(image).float() + self.dome * self.unit_dome)
         albedo = self.albedo(image).float().contiguous().tanh()
         view = self.to_view(self.view(image).float())
         sigmas = self.confidence(image) if self.config.confidence else (None, None)
@@ -37,6 +46,11 @@ class PaperAutoencoder(Autoencoder):
             return Factors(depth, albedo, view, self.to_shading(self.shading(image)), *sigmas)
         strengths, slopes = self.light(image).float().split(2, 1)
         return Factors(depth, albedo, view, self.to_light(strengths, slopes), *sigmas)
+
+
+def _default_to_no_dome(model: nn.Module, weights: dict[str, Tensor], prefix: str, *_: object) -> None:
+    """Complete the weights of a checkpoint of format 1, which has no dome."""
+    weights.setdefault(f"{prefix}dome", torch.zeros(()))
 
 
 def map_network(channels: int, width: int, finest: int, size: int) -> nn.Sequential:

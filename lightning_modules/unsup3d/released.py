@@ -9,6 +9,7 @@ from oneview.lightning_modules.unsup3d.module import Unsup3D
 _NETWORKS = {"netD": "depth", "netA": "albedo", "netL": "light", "netV": "view", "netC": "confidence"}
 
 SETTINGS = [
+    "model.dome=0",
     "model.render.authors_offset=true",
     "model.render.samples=2",
     "model.template.enabled=false",

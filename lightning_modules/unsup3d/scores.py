@@ -30,6 +30,27 @@ _COLLAPSES = {
     "rendered_share": (0.5, "shrunk: the surface covers under half of the image"),
 }
 
+_NEAR_LIMIT = 0.8  # of the largest rotation
+# Even in a sound run, depth is rough for this many steps or this share of them, whichever is more.
+_ROUGH_STEPS = 1000
+_ROUGH_SHARE = 0.05
+
+# A training signal above its limit means that the run is going wrong in this way.
+_FAILURES = {
+    "roughness_degrees": (
+        25,
+        "rippled depth",
+        "The depth is imitating texture. Start again with model.dome=0.7, a lower model.optimizer.lr or a higher "
+        "model.loss.smooth.",
+    ),
+    "yaw_at_limit": (
+        0.25,
+        "pose at its limit",
+        "Many images are turned as far as they can be. Start again with model.dome=0.7 or a lower model.optimizer.lr. "
+        "If the photos really are side views, raise model.max_rotation_degrees.",
+    ),
+}
+
 
 def eroded(mask: Tensor) -> Tensor:
     """Erode (B, S, S) booleans by 3 x 3, with nothing outside the image."""
@@ -63,11 +84,29 @@ def shape_signals(factors: Factors, rendering: Rendering) -> dict[str, Tensor]:
 
 
 @torch.no_grad()
-def batch_signals(factors: Factors, rendering: Rendering) -> dict[str, Tensor]:
-    """Sum those values up over a training batch."""
+def batch_signals(factors: Factors, rendering: Rendering, max_rotation_degrees: float) -> dict[str, Tensor]:
+    """Sum those values up over a training batch, with two more that show a run going wrong early."""
     signals = shape_signals(factors, rendering)
-    pose_spread = signals.pop("yaw_degrees").std(correction=0)
-    return {name: values.mean() for name, values in signals.items()} | {"pose_spread_degrees": pose_spread}
+    yaw = signals.pop("yaw_degrees")
+    signals["roughness_degrees"] = roughness(rendering.normals)
+    signals["yaw_at_limit"] = (yaw.abs() > _NEAR_LIMIT * max_rotation_degrees).float()
+    return {name: values.mean() for name, values in signals.items()} | {"pose_spread_degrees": yaw.std(correction=0)}
+
+
+def roughness(normals: Tensor) -> Tensor:
+    """Return the (B,) mean angle in degrees between neighbours in (B, 3, S, S) normals, away from the edges."""
+    eighth = normals.shape[2] // 8
+    inner = normals[..., eighth:-eighth, eighth:-eighth]
+    corner = inner[..., :-1, :-1]
+    cosines = torch.stack([(corner * neighbour).sum(1) for neighbour in (inner[..., 1:, :-1], inner[..., :-1, 1:])], 1)
+    return cosines.clamp(-1, 1).acos().rad2deg().mean((1, 2, 3))
+
+
+def training_failures(signals: dict[str, float], step: int, steps: int) -> dict[str, str]:
+    """Name what the means of `batch_signals` show to be going wrong, each with its cure."""
+    if step < max(_ROUGH_STEPS, _ROUGH_SHARE * steps):
+        signals = signals | {"roughness_degrees": 0}
+    return {name: text for signal, (limit, name, text) in _FAILURES.items() if signals.get(signal, 0) > limit}
 
 
 class Unsup3DScores(RowMetric):

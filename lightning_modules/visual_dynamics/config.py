@@ -17,6 +17,8 @@ class PyramidConfig:
     image_width: Width = 64
     motion_width: Width = 32  # the motion encoder's layers have 3, 3, 4, 4, 8 and 8 times this
     decoder_width: Width = 128
+    # Not in the paper: the motion encoder starts out reading the frames' difference, with nearly noiseless codes.
+    head_start: bool = False
 
 
 @dataclass
@@ -35,7 +37,8 @@ class LossConfig:
     # The loss is ln(squared error) + kl x KL, with KL in nats. Raising it makes the code carry less of the motion.
     kl: Annotated[float, AtLeast(0)] = 0.01
     area: Annotated[float, AtLeast(0)] = 0.0  # not in the paper: of the finest segments, so that they hug what moves
-    warmup: Annotated[float, Between(0, 1)] = 0.3  # the first share of the run, over which both rise from 0
+    hold: Annotated[float, Between(0, 1)] = 0.0  # the first share of the run, in which both are almost 0
+    warmup: Annotated[float, Between(0, 1)] = 0.3  # the next share, over which they rise to their weights
 
 
 @dataclass

@@ -5,6 +5,7 @@ small kernel for each segment, and cross convolution moves each segment by its o
 decoded from the moved segments. With a sampled code in place of the encoded one, that gives a plausible next frame.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import torch
@@ -17,13 +18,15 @@ from oneview.lightning_modules.base import Media, PaperModule
 from oneview.lightning_modules.visual_dynamics.config import DynamicsConfig
 from oneview.lightning_modules.visual_dynamics.flow_transfer.model import FlowModel
 from oneview.lightning_modules.visual_dynamics.layered.losses import area_loss
-from oneview.lightning_modules.visual_dynamics.losses import kl_loss, reconstruction_loss
+from oneview.lightning_modules.visual_dynamics.losses import kl_loss, reconstruction_loss, scheduled_share
 from oneview.lightning_modules.visual_dynamics.model import LearntModel
 from oneview.lightning_modules.visual_dynamics.pictures import draw_pairs
 from oneview.lightning_modules.visual_dynamics.scores import ShapeScores, VideoScores
 from oneview.media.cropping import cut_out
 from oneview.media.images import ImageSource, read_image
 from oneview.terminal import Table
+
+_LEAST_NATS = 0.5  # in a code that is in use
 
 
 class Futures(NamedTuple):
@@ -53,8 +56,9 @@ class VisualDynamics(PaperModule):
         return torch.stack([self.model.sample(frame, count, generator) for frame in frames])
 
     def training_step(self, batch: Pairs, batch_index: int) -> Tensor:
-        warmup_steps = 0 if self.warm_start else self.config.loss.warmup * self.trainer.estimated_stepping_batches
-        terms, signals = self.losses(batch, penalty_share=min((self.global_step + 1) / (warmup_steps + 1), 1))
+        steps = int(self.trainer.estimated_stepping_batches)
+        share = 1.0 if self.warm_start else scheduled_share(self.config.loss, self.global_step, steps)
+        terms, signals = self.losses(batch, penalty_share=share)
         self.log_training(signals, len(batch.first))
         return self.log_losses(terms, len(batch.first))
 
@@ -102,6 +106,14 @@ class VisualDynamics(PaperModule):
         photo = read_image(image)
         frame = to_tensor(cut_out(photo, self.data.box_for(photo.size, crop), self.data.size)).to(self.device)
         return Futures(frame, self(frame, samples, seed))
+
+    def failures(self, signals: dict[str, float]) -> dict[str, str]:
+        if signals.get("kl_nats", math.inf) >= _LEAST_NATS:
+            return {}
+        return {
+            "unused code": "It carries almost nothing, so every sample will be the same. Start again with "
+            "model.pyramid.head_start=true, a longer model.loss.hold or a lower model.loss.kl."
+        }
 
     @property
     def variant(self) -> str | None:

@@ -12,6 +12,8 @@ from oneview.lightning_modules.visual_dynamics.config import PyramidConfig
 from oneview.lightning_modules.visual_dynamics.network import Network, block, cross_convolve
 
 _OUTPUT_SCALE = 0.1  # most of a difference image is zero, so a new decoder starts near that
+_DIFFERENCE_GAIN = 4
+_FIRST_LOG_VARIANCE = -6
 
 
 class PyramidNetwork(Network):
@@ -28,6 +30,8 @@ class PyramidNetwork(Network):
             _image_encoder(config.image_width, config.segments) for _ in range(config.scales)
         )
         self.motion_encoder = _motion_encoder(config.motion_width, channels, config.kernel, size)
+        if config.head_start:
+            _give_head_start(self.motion_encoder)
         self.kernel_decoder = nn.Sequential(
             block(channels, channels, 5),
             nn.Conv2d(channels, channels, 5, padding=2, bias=False),
@@ -107,3 +111,15 @@ def _motion_encoder(width: int, channels: int, kernel_size: int, size: int) -> n
         if pool > 1:
             layers.append(nn.MaxPool2d(pool))
     return layers.extend([nn.Conv2d(widths[-1], 2 * channels, 9 - kernel_size), nn.Flatten()])
+
+
+@torch.no_grad()
+def _give_head_start(motion_encoder: nn.Sequential) -> None:
+    """Change a new encoder's weights, so that its code describes motion before the KL term can silence it."""
+    first_layer, *_, last_layer = (layer for layer in motion_encoder.modules() if isinstance(layer, nn.Conv2d))
+    # a x first + b x second becomes a x first + gain x b x (second - first).
+    on_first, on_second = first_layer.weight.chunk(2, 1)
+    on_second *= _DIFFERENCE_GAIN
+    on_first -= on_second
+    _, log_variance_bias = last_layer.get_parameter("bias").chunk(2)
+    log_variance_bias += _FIRST_LOG_VARIANCE

@@ -21,7 +21,7 @@ from oneview.config.schema import Config
 from oneview.config.text import Tree, escaped, nested, parse_overrides, read_yaml, unescaped
 from oneview.errors import InputError
 from oneview.lightning_modules.paper import Paper
-from oneview.papers import anchored, find_paper, is_users_code
+from oneview.papers import PAPERS, anchored, find_paper, is_users_code
 from oneview.settings import Settings, default_values, parse_settings, plain, require_known
 
 
@@ -124,10 +124,14 @@ def _with_presets(layers: list[Tree], paper: Paper) -> list[Tree]:
             raise InputError("`presets` must map a preset's name to the settings that go with it.")
         preset = layer.get("preset", applied)
         if preset != applied and not isinstance(layer, _StoredLayer):
-            if preset is None:
+            if preset is not None:
+                require_known("preset", preset, experiments.presets())
+            if applied is not None:
                 raise InputError(f"This experiment is built on preset={applied}. Start from one that has no preset.")
-            require_known("preset", preset, experiments.presets())
-            result.append(read_yaml(experiments.presets()[preset]).get(paper.name or "", {}))
+            by_paper = read_yaml(experiments.presets()[preset])
+            if paper.name in PAPERS and paper.name not in by_paper:
+                raise InputError(f"preset={preset} has no settings for {paper.name}. Use preset=cpu.")
+            result.append(by_paper.get(paper.name or "", {}))
             result += [by_preset[preset] for by_preset in adjustments if isinstance(by_preset.get(preset), dict)]
         applied = preset
         result.append({key: value for key, value in layer.items() if key != "presets"})

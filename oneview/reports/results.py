@@ -33,7 +33,10 @@ _MAY_CHANGE_ON_CONTINUING = (*_NOT_COMPARED, "trainer.precision", "trainer.max_t
 # What the keys that a run of format 1 lacks amount to for it, where that is not null.
 _ADDED_SINCE_FORMAT_1 = {
     "data.split": "auto",
+    "model.dome": 0,
     "model.encoder.frozen_stages": 0,
+    "model.loss.hold": 0,
+    "model.pyramid.head_start": False,
     "trainer.gradient_clip_algorithm": "norm",
     "trainer.overfit_batches": 0,
     "trainer.reload_dataloaders_every_n_epochs": 0,

@@ -20,6 +20,7 @@ from oneview.runs.api import assemble
 from oneview.runs.callbacks import StepBackend
 from oneview.runs.checkpoints import save_weights, start_from_run
 from oneview.runs.data_record import check_same_data, validates_on_test_data
+from oneview.runs.failures import FailureWarnings
 from oneview.runs.folder import check_continues, finished_as_asked, stored_settings
 from oneview.runs.guard import Guard
 from oneview.runs.lightning_internals import is_first_rank
@@ -49,7 +50,7 @@ def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
     with run_folder(config, asked) as folder:
         main_score = None if validates_on_test_data(data) else module.main_score
         checkpoints = Checkpoints(folder, config.run.checkpoint_every_steps, main_score, data)
-        callbacks = [backend, SeedEachBatch(config.seed), Guard(data), *callbacks, checkpoints]
+        callbacks = [backend, SeedEachBatch(config.seed), Guard(data), FailureWarnings(), *callbacks, checkpoints]
         with recording(config, folder, module, data, callbacks, "train") as records:
             if module.has_weights_to_learn:
                 _fit(records.trainer, module, data, checkpoints)
