@@ -126,7 +126,7 @@ def _with_presets(layers: list[Tree], paper: Paper) -> list[Tree]:
         if preset != applied and not isinstance(layer, _StoredLayer):
             if preset is not None:
                 require_known("preset", preset, experiments.presets())
-            if applied is not None:
+            if preset is None or applied is not None:
                 raise InputError(f"This experiment is built on preset={applied}. Start from one that has no preset.")
             by_paper = read_yaml(experiments.presets()[preset])
             if paper.name in PAPERS and paper.name not in by_paper:
