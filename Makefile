@@ -8,7 +8,7 @@ INSTALLED := $(VENV)/.installed
 # The parity tests and benchmarks use PyTorch3D once `make pytorch3d` has installed it.
 export PYTORCH3D_PYTHON ?= $(abspath $(wildcard .pytorch3d/bin/python))
 
-.PHONY: help install train sweep test lint bench gpu-check pytorch3d
+.PHONY: help install train sweep test lint bench gpu-check pytorch3d stored-runs
 
 help: ## List the targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -47,3 +47,15 @@ pytorch3d: .pytorch3d/bin/python ## Install conda-forge's PyTorch3D beside .venv
 
 .pytorch3d/bin/python:
 	micromamba create --yes --quiet --prefix $(CURDIR)/.pytorch3d --override-channels --channel conda-forge 'pytorch3d=0.7.4=cpu*'
+
+stored-runs: .stored_runs/format_1.tar.xz ## Record small runs with release 0.1.0, for tests/stored_runs (needs git's history)
+
+# That release needs a newer OmegaConf than this one, so it gets its own.
+.stored_runs/format_1.tar.xz: tests/stored_runs/record.py | $(INSTALLED)
+	rm -rf .stored_runs
+	mkdir -p .stored_runs/release
+	git archive 60654c6e99bf581bcd57ee115487d801869944fc | tar --extract --directory .stored_runs/release
+	$(BIN)/python -m pip install --quiet --no-deps --target .stored_runs/release omegaconf==2.4.0
+	PYTHONPATH=$(CURDIR)/.stored_runs/release $(BIN)/python $< .stored_runs/partial.tar.xz
+	mv .stored_runs/partial.tar.xz $@
+	rm -rf .stored_runs/release

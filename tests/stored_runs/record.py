@@ -1,6 +1,6 @@
 """Writes an archive of small runs with the installed release, for later releases to be tested against.
 
-    python tests/stored_runs/record.py tests/stored_runs/format_1.tar.xz
+`make stored-runs` runs it with release 0.1.0.
 
 For each network the archive has a run that was stopped halfway, what its checkpoint predicts, and how the same release
 finished it. Large weights repeat a short pattern and get no gradient before the stop, so that they compress.

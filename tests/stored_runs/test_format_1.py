@@ -18,11 +18,14 @@ from oneview.reports.results import differences, find_runs
 from oneview.runs import evaluate, train
 from tests.stored_runs.record import EVERY_RUN, RUNS, losses, prediction
 
+ARCHIVE = Path(__file__).parents[2] / ".stored_runs/format_1.tar.xz"
+pytestmark = pytest.mark.skipif(not ARCHIVE.exists(), reason="`make stored-runs` has not been run")
+
 
 @pytest.fixture(scope="module")
 def unpacked(tmp_path_factory):
     folder = tmp_path_factory.mktemp("format 1")
-    with tarfile.open(Path(__file__).with_name("format_1.tar.xz")) as archive:
+    with tarfile.open(ARCHIVE) as archive:
         archive.extractall(folder, filter="data")
     expected = json.loads((folder / "expected.json").read_text())
     for path in [*folder.glob("*/*/config.yaml"), *folder.glob("*/*/.asked.json")]:  # the data has moved with them
