@@ -9,7 +9,7 @@ from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
 from oneview.lightning_modules.unsup3d.model import Autoencoder, Factors
 
 _CHANNELS_PER_GROUP = 4
-_START_ON_DOME = 1 / 20  # of the depth network's usual first output, which would bury the dome in noise
+_START_ON_DOME = 1 / 20  # scales the depth network's last layer, whose noise would otherwise bury the dome
 
 
 class PaperAutoencoder(Autoencoder):

@@ -30,26 +30,12 @@ _COLLAPSES = {
     "rendered_share": (0.5, "shrunk: the surface covers under half of the image"),
 }
 
-_NEAR_LIMIT = 0.8  # of the largest rotation
+_NEAR_LIMIT = 0.8  # a yaw beyond this share of the largest rotation counts as at the limit
+_MOST_AT_LIMIT = 0.25  # the share of such images in a sound run
+_MOST_ROUGHNESS_DEGREES = 25
 # Even in a sound run, depth is rough for this many steps or this share of them, whichever is more.
 _ROUGH_STEPS = 1000
 _ROUGH_SHARE = 0.05
-
-# A training signal above its limit means that the run is going wrong in this way.
-_FAILURES = {
-    "roughness_degrees": (
-        25,
-        "rippled depth",
-        "The depth is imitating texture. Start again with model.dome=0.7, a lower model.optimizer.lr or a higher "
-        "model.loss.smooth.",
-    ),
-    "yaw_at_limit": (
-        0.25,
-        "pose at its limit",
-        "Many images are turned as far as they can be. Start again with model.dome=0.7 or a lower model.optimizer.lr. "
-        "If the photos really are side views, raise model.max_rotation_degrees.",
-    ),
-}
 
 
 def eroded(mask: Tensor) -> Tensor:
@@ -97,16 +83,28 @@ def roughness(normals: Tensor) -> Tensor:
     """Return the (B,) mean angle in degrees between neighbours in (B, 3, S, S) normals, away from the edges."""
     eighth = normals.shape[2] // 8
     inner = normals[..., eighth:-eighth, eighth:-eighth]
-    corner = inner[..., :-1, :-1]
-    cosines = torch.stack([(corner * neighbour).sum(1) for neighbour in (inner[..., 1:, :-1], inner[..., :-1, 1:])], 1)
+    here = inner[..., :-1, :-1]
+    below = inner[..., 1:, :-1]
+    right = inner[..., :-1, 1:]
+    cosines = torch.stack([(here * below).sum(1), (here * right).sum(1)], 1)
     return cosines.clamp(-1, 1).acos().rad2deg().mean((1, 2, 3))
 
 
 def training_failures(signals: dict[str, float], step: int, steps: int) -> dict[str, str]:
     """Name what the means of `batch_signals` show to be going wrong, each with its cure."""
-    if step < max(_ROUGH_STEPS, _ROUGH_SHARE * steps):
-        signals = signals | {"roughness_degrees": 0}
-    return {name: text for signal, (limit, name, text) in _FAILURES.items() if signals.get(signal, 0) > limit}
+    failures = {}
+    should_be_smooth = step >= max(_ROUGH_STEPS, _ROUGH_SHARE * steps)
+    if should_be_smooth and signals.get("roughness_degrees", 0) > _MOST_ROUGHNESS_DEGREES:
+        failures["rippled depth"] = (
+            "The depth is imitating texture. Start again with model.dome=0.7, a lower model.optimizer.lr or a higher "
+            "model.loss.smooth."
+        )
+    if signals.get("yaw_at_limit", 0) > _MOST_AT_LIMIT:
+        failures["pose at its limit"] = (
+            "Many images are turned as far as they can be. Start again with model.dome=0.7 or a lower "
+            "model.optimizer.lr. If the photos really are side views, raise model.max_rotation_degrees."
+        )
+    return failures
 
 
 class Unsup3DScores(RowMetric):
