@@ -7,7 +7,7 @@ import torchvision
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oneview.kernels import SameConv2d
+from oneview.kernels import GroupNorm, SameConv2d
 
 
 def plain_copy(network: nn.Module) -> nn.Module:
@@ -15,6 +15,8 @@ def plain_copy(network: nn.Module) -> nn.Module:
     for layer in network.modules():
         if isinstance(layer, SameConv2d):
             layer.__class__ = nn.Conv2d
+        elif isinstance(layer, GroupNorm):
+            layer.__class__ = nn.GroupNorm
     return network
 
 

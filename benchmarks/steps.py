@@ -24,6 +24,7 @@ from oneview.lightning_modules.visual_dynamics.network import cross_convolve
 from oneview.meshes import Mesh, cubify
 from oneview.papers import PAPERS
 from oneview.runs.memory import keep_freed_memory
+from oneview.runs.precision import has_native_bfloat16
 
 
 def _module(experiment: str, device: str) -> nn.Module:
@@ -33,14 +34,14 @@ def _module(experiment: str, device: str) -> nn.Module:
 
 
 def _step(module: nn.Module, losses: Callable[[], dict[str, Tensor]], ours: bool = True) -> float:
-    """Time a step, in milliseconds, at a rate of 0 so that it repeats. On a GPU ours is in bfloat16, as a run is."""
+    """Time a step, in milliseconds, at a rate of 0 so that it repeats. Ours has the precision that a run has."""
     weights = [weight for weight in module.parameters() if weight.requires_grad]
     optimizer = torch.optim.Adam(weights, 0, fused=ours or None)
     device = weights[0].device.type
 
     def step() -> None:
         optimizer.zero_grad()
-        with torch.autocast(device, torch.bfloat16, enabled=ours and device == "cuda"):
+        with torch.autocast(device, torch.bfloat16, enabled=ours and has_native_bfloat16(device)):
             total = sum(losses().values())
         total.backward()
         optimizer.step()

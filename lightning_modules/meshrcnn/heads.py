@@ -99,23 +99,28 @@ class RefinementStage(nn.Module):
         self, maps: Sequence[Tensor], meshes: Meshes, positions: Tensor, previous: Tensor | None
     ) -> tuple[Meshes, Tensor]:
         """Return the moved meshes and this stage's vertex features. `positions` (V, 3) are in the cube."""
-        adjacency = meshes.topology.adjacency
         aligned = align_and_reduce(
             maps, self.reduce.weight, positions[:, :2], meshes.topology.mesh_of_vertex, self.padding
         )
         features = (aligned + self.reduce.get_parameter("bias")).relu_()
         joined = torch.cat([features, positions] if previous is None else [features, positions, previous], 1)
+        with torch.autocast(
+            positions.device.type, enabled=False
+        ):  # bfloat16 would round positions by a tenth of a cell
+            offsets, features = self._convolve(joined, positions, meshes.topology.adjacency)
+        return meshes.with_vertices(meshes.vertices + offsets.tanh()), features
+
+    def _convolve(self, features: Tensor, positions: Tensor, adjacency: Adjacency) -> tuple[Tensor, Tensor]:
+        """Return the raw offsets (V, 3), and the last graph convolution's features."""
         if self.residual:
-            features = joined
             for block in self.graph_convs:
                 features = block(features, adjacency)
-            offsets = self.offset(features, adjacency)
-        else:
-            for layer in self.graph_convs:
-                features = layer(joined, adjacency).relu_()
-                joined = torch.cat([features, positions], 1)
-            offsets = self.offset(joined)
-        return meshes.with_vertices(meshes.vertices + offsets.float().tanh()), features
+            return self.offset(features, adjacency), features
+        joined = features
+        for layer in self.graph_convs:
+            features = layer(joined, adjacency).relu_()
+            joined = torch.cat([features, positions], 1)
+        return self.offset(joined), features
 
 
 class MeshHead(nn.Module):

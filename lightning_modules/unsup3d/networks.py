@@ -5,6 +5,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from oneview.kernels import GroupNorm
 from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
 from oneview.lightning_modules.unsup3d.model import Autoencoder, Factors
 
@@ -18,7 +19,7 @@ class PaperAutoencoder(Autoencoder):
     def __init__(self, config: Unsup3DConfig, size: int) -> None:
         super().__init__(config, size)
         width = config.width
-        self.depth = map_network(1, width.depth, width.finest, size)
+        self.depth = map_network(1, width.depth, width.finest, size, is_depth=True)
         self.albedo = map_network(3, width.albedo, width.finest, size)
         self.view = vector_network(6, width.view, size)
         if config.light_model:
@@ -53,7 +54,7 @@ def _default_to_no_dome(model: nn.Module, weights: dict[str, Tensor], prefix: st
     weights.setdefault(f"{prefix}dome", torch.zeros(()))
 
 
-def map_network(channels: int, width: int, finest: int, size: int) -> nn.Sequential:
+def map_network(channels: int, width: int, finest: int, size: int, is_depth: bool = False) -> nn.Sequential:
     """Build image -> (B, channels, size, size). It has no skip connections, as its output is in another view."""
     widths = _level_widths(width, size)
     finest = min(finest, width)
@@ -61,7 +62,8 @@ def map_network(channels: int, width: int, finest: int, size: int) -> nn.Sequent
     for inputs, outputs in pairwise(reversed(widths)):
         layers += _double(inputs, outputs) + _refine(outputs, outputs, 3)
     layers += [nn.Upsample(scale_factor=2), *_refine(width, finest, 3), *_refine(finest, finest, 5)]
-    return nn.Sequential(*layers, _same(finest, channels, 5))
+    last_layer = _Float32Conv2d if is_depth else _same
+    return nn.Sequential(*layers, last_layer(finest, channels, 5))
 
 
 def vector_network(outputs: int, width: int, size: int) -> nn.Sequential:
@@ -71,7 +73,7 @@ def vector_network(outputs: int, width: int, size: int) -> nn.Sequential:
     for inputs, channels in pairwise([3, *widths]):
         layers.extend([_halve(inputs, channels), nn.ReLU(True)])
     layers.extend([nn.Conv2d(widths[-1], widths[-1], 4, bias=False), nn.ReLU(True)])
-    return layers.extend([_same(widths[-1], outputs, 1), nn.Tanh(), nn.Flatten()])
+    return layers.extend([_Float32Conv2d(widths[-1], outputs, 1), nn.Tanh(), nn.Flatten()])
 
 
 class ConfidenceNetwork(nn.Module):
@@ -92,6 +94,17 @@ class ConfidenceNetwork(nn.Module):
         return self.pixels(shared).float(), None if self.features is None else self.features(shared).float()
 
 
+class _Float32Conv2d(nn.Conv2d):
+    """A last layer that geometry reads. Rounding depth to bfloat16 would move its normals by degrees."""
+
+    def __init__(self, inputs: int, outputs: int, kernel_size: int) -> None:
+        super().__init__(inputs, outputs, kernel_size, padding=kernel_size // 2, bias=False)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        with torch.autocast(maps.device.type, enabled=False):
+            return super().forward(maps.to(self.weight.dtype))
+
+
 def _level_widths(width: int, size: int) -> list[int]:
     """Return the channels at half the image's size, and so on down to 4 x 4."""
     return [width] * (size // 64).bit_length() + [2 * width, 4 * width, 8 * width]
@@ -108,7 +121,7 @@ def _bottleneck(widths: list[int], code: int) -> list[nn.Module]:
 
 
 def _norm(channels: int) -> nn.GroupNorm:
-    return nn.GroupNorm(channels // _CHANNELS_PER_GROUP, channels)
+    return GroupNorm(channels // _CHANNELS_PER_GROUP, channels)
 
 
 def _same(inputs: int, outputs: int, kernel_size: int) -> nn.Conv2d:

@@ -7,7 +7,17 @@ would shadow Hugging Face's `kernels` package for programs started in the reposi
 from oneview.kernels.convolution.op import SameConv2d
 from oneview.kernels.neighbors.chamfer import chamfer_distance
 from oneview.kernels.neighbors.op import Neighbors, nearest_neighbors
+from oneview.kernels.normalization.op import GroupNorm
 from oneview.kernels.raster.op import Hit, rasterize
 from oneview.kernels.support.interop import use_backend
 
-__all__ = ["Hit", "Neighbors", "SameConv2d", "chamfer_distance", "nearest_neighbors", "rasterize", "use_backend"]
+__all__ = [
+    "GroupNorm",
+    "Hit",
+    "Neighbors",
+    "SameConv2d",
+    "chamfer_distance",
+    "nearest_neighbors",
+    "rasterize",
+    "use_backend",
+]

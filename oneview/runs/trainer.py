@@ -20,6 +20,7 @@ from oneview.datamodules.base import DataModule
 from oneview.errors import InputError
 from oneview.runs.checkpoints import CheckpointWriter
 from oneview.runs.lightning_internals import is_first_rank, restore_loggers, set_accumulation
+from oneview.runs.precision import precision_plugin
 
 
 def rank_count(trainer: Trainer) -> int:
@@ -29,12 +30,13 @@ def rank_count(trainer: Trainer) -> int:
 def build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Sequence[Callback] = ()) -> Trainer:
     # Lightning's own requeueing would keep a checkpoint in the working folder, and load it into any later run.
     slurm = [SLURMEnvironment(auto_requeue=False)] if _under_srun() else []
+    precision = precision_plugin(config.trainer.precision, _device_type(config.trainer))
     try:
         trainer = Trainer(
             **_trainer_arguments(config.trainer),
             logger=list(loggers) or False,
             callbacks=list(callbacks),
-            plugins=[CheckpointWriter(), *slurm],
+            plugins=[CheckpointWriter(), precision, *slurm],
             enable_checkpointing=False,
         )
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
@@ -48,6 +50,7 @@ def build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Seq
 
 def _trainer_arguments(config: TrainerConfig) -> dict[str, Any]:
     arguments = asdict(config)
+    del arguments["precision"]  # a plugin has it
     del arguments["compile"], arguments["val_check_interval"]  # the second waits for the number of devices
 
     # The run's length is always given in steps, which `steps_of_epochs` works out if it has to.
@@ -60,14 +63,14 @@ def _trainer_arguments(config: TrainerConfig) -> dict[str, Any]:
     arguments["enable_progress_bar"] = config.enable_progress_bar and is_first_rank()
 
     if config.accelerator == "auto":  # Lightning would pick Apple's GPU, which the kernels do not run on
-        arguments["accelerator"] = "cuda" if torch.cuda.is_available() else "cpu"
-    on_gpu = arguments["accelerator"] != "cpu" and torch.cuda.is_available()
-    if config.precision == "auto":
-        has_bfloat16 = on_gpu and torch.cuda.get_device_capability()[0] >= 8
-        arguments["precision"] = "bf16-mixed" if has_bfloat16 else "32-true"
-    if config.deterministic and on_gpu:
+        arguments["accelerator"] = _device_type(config)
+    if config.deterministic and _device_type(config) == "cuda":
         arguments["deterministic"] = "warn"  # CUDA has no repeatable gradient for `grid_sample`, and True would raise
     return arguments
+
+
+def _device_type(config: TrainerConfig) -> str:
+    return "cuda" if config.accelerator != "cpu" and torch.cuda.is_available() else "cpu"
 
 
 def _steps_between_validations(config: TrainerConfig) -> int | None:

@@ -17,7 +17,7 @@ class SupervisedDepth(Autoencoder):
 
     def __init__(self, config: Unsup3DConfig, size: int) -> None:
         super().__init__(config, size)
-        self.depth = map_network(1, config.width.depth, config.width.finest, size)
+        self.depth = map_network(1, config.width.depth, config.width.finest, size, is_depth=True)
 
     def factorize(self, image: Tensor) -> Factors:
         image = image.contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,1 @@
+"""A faster group norm for bfloat16 maps on CPUs."""
