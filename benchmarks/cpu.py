@@ -12,7 +12,7 @@ from oneview.files import write_json
 from oneview.terminal import Table, print_table, say
 
 # The commands go first, while this process is small, as a child's peak memory starts from its parent's.
-PARTS = ("waits", "neighbors", "raster", "meshes", "steps")
+PARTS = ("waits", "neighbors", "raster", "toolkit", "meshes", "steps")
 
 
 def _figure(value: float) -> str:

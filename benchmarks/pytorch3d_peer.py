@@ -4,12 +4,13 @@ Each function mirrors one of ours in the other benchmarks, and returns the same 
 """
 
 import json
+import math
 import sys
 
 import torch
 from pytorch3d import ops
 from pytorch3d.loss import chamfer_distance
-from pytorch3d.renderer import MeshRasterizer, RasterizationSettings
+from pytorch3d.renderer import MeshRasterizer, RasterizationSettings, SoftSilhouetteShader
 from pytorch3d.structures import Meshes
 from pytorch3d.utils import cameras_from_opencv_projection
 
@@ -23,17 +24,33 @@ def chamfer(x: torch.Tensor, y: torch.Tensor) -> float:
     return loss.item()
 
 
-def rasterize(vertices: torch.Tensor, faces: torch.Tensor, intrinsics: torch.Tensor, size: int) -> float:
-    vertices = vertices.detach().requires_grad_()
+def _cameras(intrinsics: torch.Tensor, size: int) -> object:
     intrinsics = intrinsics.clone()
     intrinsics[:2, 2] += 0.5  # its pixel centres lie at half-integers
     pose = torch.eye(3)[None], torch.zeros(1, 3)
-    cameras = cameras_from_opencv_projection(*pose, intrinsics[None], torch.tensor([[size, size]]))
-    rasterizer = MeshRasterizer(cameras, RasterizationSettings(image_size=size, perspective_correct=True))
-    fragments = rasterizer(Meshes(vertices, faces.expand(len(vertices), -1, -1)))
+    return cameras_from_opencv_projection(*pose, intrinsics[None], torch.tensor([[size, size]]))
+
+
+def rasterize(vertices: torch.Tensor, faces: torch.Tensor, intrinsics: torch.Tensor, size: int) -> float:
+    vertices = vertices.detach().requires_grad_()
+    settings = RasterizationSettings(image_size=size, perspective_correct=True)
+    fragments = MeshRasterizer(_cameras(intrinsics, size), settings)(
+        Meshes(vertices, faces.expand(len(vertices), -1, -1))
+    )
     mean_depth = fragments.zbuf.clamp(min=0).mean()
     torch.autograd.grad(mean_depth, vertices)
     return mean_depth.item()
+
+
+def soft_silhouette(vertices: torch.Tensor, faces: torch.Tensor, intrinsics: torch.Tensor, size: int) -> float:
+    """Draw with a sigma of 1e-4 and 50 faces a pixel, the usual settings for fitting a mesh."""
+    vertices = vertices.detach().requires_grad_()
+    meshes = Meshes(vertices, faces.expand(len(vertices), -1, -1))
+    settings = RasterizationSettings(image_size=size, blur_radius=1e-4 * math.log(1e4 - 1), faces_per_pixel=50)
+    fragments = MeshRasterizer(_cameras(intrinsics, size), settings)(meshes)
+    coverage = SoftSilhouetteShader()(fragments, meshes)[..., 3].mean()
+    torch.autograd.grad(coverage, vertices)
+    return coverage.item()
 
 
 def cubify(grids: torch.Tensor) -> int:
@@ -87,7 +104,8 @@ def _rebuild(argument: object) -> object:
 def main() -> None:
     name, threads, arguments = torch.load(sys.argv[1])
     torch.set_num_threads(threads)
-    jobs = {function.__name__: function for function in (chamfer, rasterize, cubify, graph_conv, align, scoring)}
+    functions = chamfer, rasterize, soft_silhouette, cubify, graph_conv, align, scoring
+    jobs = {function.__name__: function for function in functions}
     print(json.dumps(timed(jobs[name], *map(_rebuild, arguments), once_if_over=5)))
 
 

@@ -6,15 +6,20 @@ Parsers convert other conventions to this one as they read, and exporters conver
 """
 
 import math
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
 from kornia.geometry.conversions import axis_angle_to_rotation_matrix
 from torch import Tensor
+from torch.nn import functional as F
 
+from oneview.errors import InputError
 from oneview.kernels.support.devices import tensor_like
+from oneview.kernels.support.precision import working_dtype
 
 Axis = Literal["+x", "-x", "+y", "-y", "+z", "-z"]
+Vectors = Tensor | Sequence[float]
 
 _X, _Y, _Z = torch.eye(3)
 AXES = {"+x": _X, "+y": _Y, "+z": _Z, "-x": -_X, "-y": -_Y, "-z": -_Z}
@@ -77,6 +82,29 @@ def transform_points(points: Tensor, matrix: Tensor) -> Tensor:
         a, b, c, shift = row[..., None].unbind(-2)  # each (..., 1)
         coordinates.append(a * x + b * y + c * z + shift)
     return torch.stack(coordinates, -1)
+
+
+def look_at(eye: Vectors, target: Vectors = (0, 0, 0), up: Vectors = (0, 1, 0)) -> Tensor:
+    """Build the poses of cameras that stand at `eye` and look at `target`, with gradients for all three arguments.
+
+    Args:
+        eye: (..., 3), in a right-handed world.
+        target: (..., 3), which is seen in the middle of the image.
+        up: (..., 3), the direction that points up in the image. It must not be the line of sight.
+
+    Returns:
+        The (..., 3, 4) maps from the world into the camera frame, for `transform_points`.
+    """
+    given = torch.as_tensor(eye)
+    vectors = (torch.as_tensor(vector).to(given.device, working_dtype(given)) for vector in (eye, target, up))
+    origin, ahead, above = torch.broadcast_tensors(*vectors)
+    forward = F.normalize(ahead - origin, dim=-1)
+    right = torch.linalg.cross(forward, F.normalize(above, dim=-1))
+    if not (right.norm(dim=-1) > 1e-6).all():
+        raise InputError("The camera looks along `up`, or stands on its target. Give another up, such as (0, 0, 1).")
+    right = F.normalize(right, dim=-1)
+    axes = torch.stack([right, torch.linalg.cross(forward, right), forward], -2)
+    return torch.cat([axes, -(axes * origin[..., None, :]).sum(-1, keepdim=True)], -1)
 
 
 def rotation(axis: str, degrees: float) -> Tensor:

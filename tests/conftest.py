@@ -1,4 +1,7 @@
 import os
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib import import_module
 
 import pytest
 import torch
@@ -7,6 +10,14 @@ import torch
 if not torch.cuda.is_available():
     os.environ["TRITON_INTERPRET"] = "1"
 
+KERNELS = [
+    ("neighbors.cpu", "search"),
+    ("neighbors.cpu_k", "search"),
+    ("neighbors.cpu_faces", "search"),
+    ("raster.cpu", "draw"),
+    ("raster.cpu", "differentiate"),
+    ("raster.cpu_edges", "find_boundaries"),
+]
 TINY_MODEL = [
     "preset=cpu",
     "data.batch_size=2",
@@ -49,13 +60,9 @@ def device(request, monkeypatch):
     pytest.importorskip("triton")
     if torch.cuda.is_available():
         return "cuda"
-    from oneview.kernels import neighbors, raster
-    from oneview.kernels.neighbors.gpu import search
-    from oneview.kernels.raster.gpu import differentiate, draw
-
-    monkeypatch.setattr(neighbors.cpu, "search", search)
-    monkeypatch.setattr(raster.cpu, "draw", draw)
-    monkeypatch.setattr(raster.cpu, "differentiate", differentiate)
+    for module, function in KERNELS:
+        in_triton = getattr(import_module(f"oneview.kernels.{module.replace('cpu', 'gpu')}"), function)
+        monkeypatch.setattr(f"oneview.kernels.{module}.{function}", in_triton)
     return "cpu"
 
 
@@ -93,10 +100,10 @@ def own_meshes(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def masks(tmp_path_factory):
-    from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
+    from oneview.datamodules.symmetric.generate import SubjectsConfig, generate_subjects
 
     root = tmp_path_factory.mktemp("masks")
-    generate_masks(root, MasksConfig(train=4, held_out=3))
+    generate_subjects(root, SubjectsConfig(train=4, held_out=3))
     return root
 
 
@@ -129,3 +136,33 @@ def write_video():
                 container.mux(stream.encode(frame))
 
     return write
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        server, start = self.server, int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
+        server.starts.append(start)
+        content = server.files.get(self.path[1:])
+        if content is None or (server.ranges and start >= len(content)):
+            return self.send_error(404 if content is None else 416)
+        body = content[start:] if server.ranges else content
+        self.send_response(206 if server.ranges else 200)
+        self.send_header("Content-Type", server.content_type)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body[: server.cut_after])
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """A web server on this machine, for whatever is put into its `files`."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files, server.starts, server.ranges, server.cut_after = {}, [], True, None
+        server.content_type, server.url = "application/octet-stream", f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()

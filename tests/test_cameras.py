@@ -1,7 +1,8 @@
+import pytest
 import torch
 from torch.testing import assert_close
 
-from oneview.cameras import centred_intrinsics, resize_intrinsics, rotation, transform_points
+from oneview.cameras import centred_intrinsics, look_at, resize_intrinsics, rotation, transform_points
 
 
 def test_a_resized_camera_stays_centred():
@@ -19,3 +20,11 @@ def test_transforms_stay_exact_under_autocast():
     with torch.autocast("cpu", torch.bfloat16):
         moved = transform_points(points, matrices)
     assert_close(moved, points @ matrices[..., :3].mT + matrices[:, None, :, 3])
+
+
+def test_look_at_puts_the_target_ahead_and_up_above_it():
+    points = torch.tensor([[1.0, 0, 0], [1, 2, 0], [4, 0, 0]])  # the target, above it, and to its right
+    seen = transform_points(points, look_at([1, 0, 5], target=[1, 0, 0]))
+    assert seen.tolist() == [[0, 0, 5], [0, -2, 5], [3, 0, 5]]
+    with pytest.raises(ValueError, match="looks along `up`"):
+        look_at([0, 3, 0])

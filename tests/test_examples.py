@@ -92,3 +92,15 @@ def test_a_wrong_name_is_explained(paper, message, tmp_path, monkeypatch):
     Path("json.py").touch()
     with pytest.raises(InputError, match=message):
         oneview.build("dynamics_demo", f"paper={paper}")
+
+
+@pytest.mark.parametrize(
+    ("name", "limits"),
+    [("sphere_to_mesh", [(0, 0.002)]), ("silhouettes", [(0.98, 1)]), ("camera_and_texture", [(0, 0.01), (0, 0.005)])],
+)
+def test_the_fitting_examples_fit(name, limits, tmp_path):
+    program = EXAMPLES / f"fitting/{name}.py"
+    printed = subprocess.run([sys.executable, program], cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    for line, (low, high) in zip(printed.splitlines(), limits, strict=True):
+        assert low <= float(line.split()[-1]) <= high, line
+    assert (tmp_path / f"{name}.png").exists()

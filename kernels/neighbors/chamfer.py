@@ -7,8 +7,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from oneview.errors import InputError
-from oneview.kernels.neighbors.op import Metric, find_neighbors, take
-from oneview.kernels.support.interop import is_instance, unpack_cloud
+from oneview.kernels.neighbors.op import Metric, check_clouds, find_neighbors, take
+from oneview.kernels.support.interop import unpack_cloud
 from oneview.kernels.support.precision import working_dtype
 
 PointReduction = Literal["mean", "sum", "max"] | None
@@ -35,8 +35,8 @@ def chamfer_distance(
     """Compute the chamfer distance and the normal loss between two batches of clouds, x to y plus y to x.
 
     Args:
-        x: Points (B, N, 3), or PyTorch3D's `Pointclouds`, which bring their lengths and normals with them.
-        y: Points (B, M, 3), or `Pointclouds`.
+        x: Points (B, N, 3) or (B, N, 2), or PyTorch3D's `Pointclouds`, which bring their lengths and normals with them.
+        y: Points (B, M, 3) or (B, M, 2), or `Pointclouds`.
         x_lengths: (B,), the size of each cloud if `x` is a padded batch.
         y_lengths: (B,), the same for `y`.
         x_normals: (B, N, 3), for the normal loss.
@@ -51,15 +51,16 @@ def chamfer_distance(
         check: Whether to wait for a GPU to report bad values, as in `nearest_neighbors`.
 
     Returns:
-        The distance, and the normal loss or None without normals. With `point_reduction=None`, each is the pair
+        The distance, and the normal loss or None unless both clouds have normals. With
+        `point_reduction=None`, each is the pair
         (B, N), (B, M), or only the first if `single_directional`.
     """
-    got_pointclouds = is_instance(x, "Pointclouds") or is_instance(y, "Pointclouds")
     x, x_lengths, x_normals = unpack_cloud(x, x_lengths, x_normals)
     y, y_lengths, y_normals = unpack_cloud(y, y_lengths, y_normals)
-    if got_pointclouds and (x_normals is None or y_normals is None):  # they may carry normals that were not asked for
+    if x_normals is None or y_normals is None:
         x_normals = y_normals = None
     metric = _choose_metric(norm, metric)
+    check_clouds(x, y, x_lengths, y_lengths, metric)
     _check_reductions(point_reduction, batch_reduction, has_normals=x_normals is not None)
     _check_normals(x, y, x_normals, y_normals)
     if weights is not None:
@@ -98,8 +99,6 @@ def _check_reductions(point_reduction: PointReduction, batch_reduction: BatchRed
 
 
 def _check_normals(x: Tensor, y: Tensor, x_normals: Tensor | None, y_normals: Tensor | None) -> None:
-    if (x_normals is None) != (y_normals is None):
-        raise InputError("the normal loss needs both x_normals and y_normals, but only one was given")
     for name, normals, points in (("x", x_normals, x), ("y", y_normals, y)):
         if normals is not None and normals.shape != points.shape:
             raise InputError(f"{name}_normals must be {tuple(points.shape)} like {name}, got {tuple(normals.shape)}")

@@ -1,7 +1,4 @@
-"""Nearest neighbours in Numba: 16 nearby queries walk the targets' box tree together, one in each vector lane.
-
-In the inner loops, indices are cast to unsigned integers, for which Numba leaves out its test for negative ones.
-"""
+"""The nearest neighbour in Numba, in one direction or both."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,61 +9,13 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from oneview.kernels.neighbors.tree import Trees, allocate_trees, build_tree, ceil_div
-from oneview.kernels.support.lanes import WIDTH, bits, highest, load, lowest, maximum, minimum, splat, store, where
+from oneview.kernels.neighbors.walk import load_queries, load_xyz, next_tile, point_distances, start_walk, walkable
+from oneview.kernels.support.lanes import WIDTH, bits, load, lowest, minimum, splat, store, where
 from oneview.kernels.support.threads import SERIAL_BELOW, inlined, threaded
 
 MAX_COORDINATE = 1e18  # squared distances stay finite in float32
 
-_POINTS_PER_TASK = 32 * WIDTH
-_SORTED_SCANS = 3  # after this many tiles there is a good bound, and sorting the rest costs more than it saves
-
-
-@inlined
-def _length(x: Any, y: Any, z: Any, zero: Any, manhattan: bool) -> Any:
-    # Boxes and points are measured by the same roundings, so a box is never farther than a point inside it.
-    if manhattan:
-        return maximum(x, zero - x) + maximum(y, zero - y) + maximum(z, zero - z)
-    return x * x + y * y + z * z
-
-
-@inlined
-def _gap(low: Any, high: Any, other_low: Any, other_high: Any, zero: Any) -> Any:
-    """Measure the space between two intervals, which is zero if they overlap."""
-    return maximum(maximum(low - other_high, other_low - high), zero)
-
-
-@inlined
-def _box_distances(low: Any, high: Any, other_low: Any, other_high: Any, zero: Any, manhattan: bool) -> Any:
-    """Measure between two boxes in each lane. Each corner is a tuple of x, y and z lanes."""
-    dx = _gap(low[0], high[0], other_low[0], other_high[0], zero)
-    dy = _gap(low[1], high[1], other_low[1], other_high[1], zero)
-    dz = _gap(low[2], high[2], other_low[2], other_high[2], zero)
-    return _length(dx, dy, dz, zero, manhattan)
-
-
-@inlined
-def _load_xyz(array: np.ndarray, row: int) -> tuple[Any, Any, Any]:
-    """Read a row of an array that is laid out as (rows, xyz, 16): a tile, or one corner of a node's 16 boxes."""
-    return load(array, row * 3 * WIDTH), load(array, (row * 3 + 1) * WIDTH), load(array, (row * 3 + 2) * WIDTH)
-
-
-@inlined
-def _child_box(boxes: np.ndarray, node: int, child: int) -> tuple[Any, Any]:
-    """Return one child's low and high corners, in every lane."""
-    row = np.uint32(node)
-    low = splat(boxes[row, 0, child]), splat(boxes[row, 1, child]), splat(boxes[row, 2, child])
-    high = splat(boxes[row, 3, child]), splat(boxes[row, 4, child]), splat(boxes[row, 5, child])
-    return low, high
-
-
-@inlined
-def _point_distances(points: Any, tiles: np.ndarray, tile: int, slot: int, zero: Any, manhattan: bool) -> Any:
-    """Measure from the 16 `points` to the point in one slot of a tile."""
-    row = np.uint64(tile)
-    dx = points[0] - splat(tiles[row, 0, slot])
-    dy = points[1] - splat(tiles[row, 1, slot])
-    dz = points[2] - splat(tiles[row, 2, slot])
-    return _length(dx, dy, dz, zero, manhattan)
+POINTS_PER_TASK = 32 * WIDTH
 
 
 @inlined
@@ -80,90 +29,43 @@ def _lowest_id_at(distances: Any, distance: float, ids: np.ndarray, tile: int) -
 def _search_tiles(queries: Trees, targets: Trees, cloud: int, span: range, manhattan: bool, results: Any) -> None:
     """Answer a `span` of one cloud's query tiles, and write their distances and indices to `results` in tree order.
 
-    The walk is depth first, and takes a node's closest child first. It only tracks each query's best distance and
-    the tile that gave it. Which point of that tile it was is worked out once, at the end.
+    The walk only tracks each query's best distance and the tile that gave it. Which point of that tile it was is
+    worked out once, at the end.
     """
     best_distances, best_ids = results
     query_tiles = queries.tiles[cloud]
     tiles = targets.tiles[cloud]
     ids = targets.ids[cloud]
-    boxes = targets.boxes[cloud]
-    level_starts = targets.level_starts
-    top_level = len(level_starts) - 2
-
+    tree = walkable(targets, cloud)
     real = tiles.dtype.type
     zero = splat(real(0))
-    infinity = splat(real(np.inf))
-    lane_numbers = load(np.arange(WIDTH).astype(np.int32), 0)
-    waiting = np.empty((top_level + 1, WIDTH), tiles.dtype)  # each level's distances to children; infinite once visited
     best_tiles = np.empty(WIDTH, np.int32)
 
     for query_tile in span:
-        points = _load_xyz(query_tiles, query_tile)
-        x, y, z = points
-        query_low = splat(lowest(x)), splat(lowest(y)), splat(lowest(z))
-        query_high = splat(highest(x)), splat(highest(y)), splat(highest(z))
-        bound = np.finfo(tiles.dtype).max  # the worst lane's best distance
-        best = splat(bound)
-        level = top_level
-        node = 0  # counted within its level
-        entering = True
-        unsorted = 0  # a bit for each tile of this node that is still to be taken, in any order
-        scans = 0
-        while level <= top_level:
-            row = level_starts[level] + node
-            if entering:
-                low, high = _load_xyz(boxes, 2 * row), _load_xyz(boxes, 2 * row + 1)
-                store(waiting, level * WIDTH, _box_distances(low, high, query_low, query_high, zero, manhattan))
-                entering = False
-
-            # Choose the next child, or go back up.
-            distances = load(waiting, level * WIDTH)
-            if unsorted:
-                child = np.uint32(trailing_zeros(unsorted))
-                unsorted &= unsorted - 1
-                if not unsorted:
-                    store(waiting, 0, infinity)
-            else:
-                closest = lowest(distances)
-                if closest > bound:
-                    level += 1
-                    node >>= 4  # a parent has 16 children
-                    continue
-                if level == 0 and scans >= _SORTED_SCANS:
-                    unsorted = bits(distances <= splat(bound))
-                    continue
-                child = np.uint32(trailing_zeros(bits(distances == splat(closest))))
-                store(waiting, level * WIDTH, where(lane_numbers == splat(np.int32(child)), infinity, distances))
-
-            # Skip the child unless it may improve on some query's best, and go down if it is not a tile.
-            low, high = _child_box(boxes, row, child)
-            if not bits(_box_distances(low, high, points, points, zero, manhattan) <= best):
-                continue
-            tile = node * WIDTH + np.int64(child)
-            if level > 0:
-                level -= 1
-                node = int(tile)
-                entering = True
-                continue
+        tile_of_queries = load_queries(query_tiles, query_tile)
+        points = tile_of_queries[0]
+        best = splat(np.finfo(tiles.dtype).max)
+        position = start_walk(tree, tile_of_queries, manhattan)
+        while True:
+            tile, position = next_tile(tree, position, tile_of_queries, best, manhattan)
+            if tile < 0:
+                break
 
             # Compare each query with each point of the tile.
-            found = infinity
+            found = splat(real(np.inf))
             for slot in range(WIDTH):
-                found = minimum(found, _point_distances(points, tiles, tile, slot, zero, manhattan))
+                found = minimum(found, point_distances(points, tiles, tile, slot, zero, manhattan))
             store(best_tiles, 0, where(found < best, splat(np.int32(tile)), load(best_tiles, 0)))
             ties = bits(found == best)
             best = minimum(found, best)
-            bound = highest(best)
-            scans += 1
 
             # A tie goes to the tile that has the lowest index at that distance.
             while ties:
                 lane = trailing_zeros(ties)
                 ties &= ties - 1
                 rival = best_tiles[lane]
-                to_tile = _point_distances(_load_xyz(tiles, tile), query_tiles, query_tile, lane, zero, manhattan)
-                to_rival = _point_distances(_load_xyz(tiles, rival), query_tiles, query_tile, lane, zero, manhattan)
+                to_tile = point_distances(load_xyz(tiles, tile), query_tiles, query_tile, lane, zero, manhattan)
+                to_rival = point_distances(load_xyz(tiles, rival), query_tiles, query_tile, lane, zero, manhattan)
                 tied = lowest(to_tile)
                 if _lowest_id_at(to_tile, tied, ids, tile) < _lowest_id_at(to_rival, tied, ids, rival):
                     best_tiles[lane] = tile
@@ -172,12 +74,12 @@ def _search_tiles(queries: Trees, targets: Trees, cloud: int, span: range, manha
         for lane in range(WIDTH):
             tile = best_tiles[lane]
             query = np.uint64(query_tile * WIDTH + lane)
-            distances = _point_distances(_load_xyz(tiles, tile), query_tiles, query_tile, lane, zero, manhattan)
+            distances = point_distances(load_xyz(tiles, tile), query_tiles, query_tile, lane, zero, manhattan)
             best_ids[query] = _lowest_id_at(distances, best_distances[query], ids, tile)
 
 
 @njit(cache=True)
-def _is_usable(points: np.ndarray, length: int) -> bool:
+def is_usable(points: np.ndarray, length: int) -> bool:
     values = points[:length].reshape(-1)
     limit = points.dtype.type(MAX_COORDINATE)
     bad_values = 0  # counted, because a loop with an early exit is not vectorised
@@ -217,18 +119,18 @@ def _search(clouds: Any, lengths: Any, manhattan: bool, results: Any) -> bool:
         points = y[cloud] if is_y else x[cloud]
         length = y_lengths[cloud] if is_y else x_lengths[cloud]
         trees = y_trees if is_y else x_trees
-        if _is_usable(points, length):
-            build_tree(points[:length], Trees(*trees), cloud)
+        if is_usable(points, length):
+            build_tree(points[:length], Trees(*trees), cloud, 1)
         else:
             unusable += 1
     if unusable:
         return False
 
     # A cloud's row of these arrays holds x's answers and then, from `y_start`, y's. Both are in tree order.
-    x_tasks = ceil_div(x_distances.shape[1], _POINTS_PER_TASK)
-    y_tasks = ceil_div(y_distances.shape[1], _POINTS_PER_TASK)
-    y_start = x_tasks * _POINTS_PER_TASK
-    sorted_distances = np.empty((batch, (x_tasks + y_tasks) * _POINTS_PER_TASK), x.dtype)
+    x_tasks = ceil_div(x_distances.shape[1], POINTS_PER_TASK)
+    y_tasks = ceil_div(y_distances.shape[1], POINTS_PER_TASK)
+    y_start = x_tasks * POINTS_PER_TASK
+    sorted_distances = np.empty((batch, (x_tasks + y_tasks) * POINTS_PER_TASK), x.dtype)
     sorted_indices = np.empty(sorted_distances.shape, np.int32)
     for task in prange(batch * (x_tasks + y_tasks)):
         cloud, chunk = divmod(np.int64(task), x_tasks + y_tasks)
@@ -236,8 +138,8 @@ def _search(clouds: Any, lengths: Any, manhattan: bool, results: Any) -> bool:
         queries, targets = (y_trees, x_trees) if from_y else (x_trees, y_trees)
         length = y_lengths[cloud] if from_y else x_lengths[cloud]
         start = y_start if from_y else 0
-        first_query = chunk * _POINTS_PER_TASK - start
-        stop_query = min(first_query + _POINTS_PER_TASK, length)
+        first_query = chunk * POINTS_PER_TASK - start
+        stop_query = min(first_query + POINTS_PER_TASK, length)
         if min(x_lengths[cloud], y_lengths[cloud]) > 0:
             span = range(first_query // WIDTH, ceil_div(stop_query, WIDTH))
             found = sorted_distances[cloud, start:], sorted_indices[cloud, start:]

@@ -102,6 +102,7 @@ def tiles_kernel(
     tile_boxes: tl.tensor,
     group_boxes: tl.tensor,
     capacity: int,
+    KEEP_COPIES: tl.constexpr,
 ) -> None:
     """Gather one group's points in curve order, and write its box and those of its tiles."""
     groups = tl.cdiv(capacity, GROUP)
@@ -115,8 +116,8 @@ def tiles_kernel(
     point_ptr = points + (cloud * capacity + point_id) * 3
     previous_ptr = points + (cloud * capacity + previous_id) * 3
 
-    # A copy of the point before it has a higher index, and so never wins. Leaving it out keeps duplicates cheap.
-    is_new = (rows == 0) & (count > 0)
+    # A copy of the point before has a higher index, so is never the nearest. Leaving it out keeps duplicates cheap.
+    is_new = (rows < count) if KEEP_COPIES else (rows == 0) & (count > 0)
     for axis in tl.static_range(3):
         is_new |= tl.load(point_ptr + axis) != tl.load(previous_ptr + axis)
 
@@ -132,8 +133,11 @@ def tiles_kernel(
         tl.store(group_boxes + (cloud * 6 + bound) * tl.cdiv(groups, FAN) * FAN + group, tl.min(tile_bounds))
 
 
-def build_trees(points: Tensor, lengths: Tensor, usable: Tensor) -> Trees:
-    """Build the trees of `points` (B, N, 3) with `lengths` (B,), and clear the flag `usable` if either is bad."""
+def build_trees(points: Tensor, lengths: Tensor, usable: Tensor, keep_copies: bool = False) -> Trees:
+    """Build the trees of `points` (B, N, 3) with `lengths` (B,), and clear the flag `usable` if either is bad.
+
+    A repeated point is in the boxes only once, unless `keep_copies`.
+    """
     batch, capacity, _ = points.shape
     groups = triton.cdiv(capacity, GROUP.value)
     tops = triton.cdiv(groups, FAN.value)
@@ -148,6 +152,8 @@ def build_trees(points: Tensor, lengths: Tensor, usable: Tensor) -> Trees:
     ids = points.new_empty(batch, groups * GROUP.value, dtype=torch.int32)
     tile_boxes = points.new_empty(batch, 6, groups * FAN.value)
     group_boxes = points.new_full((batch, 6, tops * FAN.value), torch.inf)
-    tiles_kernel[grid](points, lengths, order, sorted_points, ids, tile_boxes, group_boxes, capacity, **OPTIONS)
+    tiles_kernel[grid](
+        points, lengths, order, sorted_points, ids, tile_boxes, group_boxes, capacity, keep_copies, **OPTIONS
+    )
     top_boxes = group_boxes.unflatten(2, (tops, FAN.value)).amin(3)
     return Trees(sorted_points, ids, tile_boxes, group_boxes, top_boxes)

@@ -4,25 +4,29 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 from torch.nn import functional as F
 
 from oneview.errors import InputError
-from oneview.kernels.neighbors import cpu
+from oneview.kernels.neighbors import cpu, cpu_k
 from oneview.kernels.neighbors.cpu import MAX_COORDINATE
 from oneview.kernels.support import interop
+from oneview.kernels.support.batching import folded_into_batch
 from oneview.kernels.support.devices import kernels_for
 from oneview.kernels.support.precision import working_dtype
 
 Metric = Literal["squared", "euclidean", "manhattan"]
 
+MAX_K = 128
+
 _METRICS = get_args(Metric)
 
 
 class Neighbors(NamedTuple):
-    """Each point's nearest neighbour in the other cloud."""
+    """Each point's nearest neighbour in the other cloud. For k neighbours, both fields are (B, N, k)."""
 
     distance: Tensor  # (B, N); 0 where the index is -1
-    index: Tensor  # type: ignore[assignment]  # (B, N); -1 for padding, and where the other cloud is empty
+    index: Tensor  # type: ignore[assignment]  # (B, N); -1 for padding, and where the other cloud runs out
 
 
 def nearest_neighbors(
@@ -31,16 +35,18 @@ def nearest_neighbors(
     x_lengths: Tensor | None = None,
     y_lengths: Tensor | None = None,
     *,
+    k: int | None = None,
     metric: Metric = "squared",
     check: bool = True,
 ) -> Neighbors:
-    """Find the nearest point of `y` to each point of `x`. Ties go to the lowest index.
+    """Find the nearest point of `y`, or the `k` nearest, to each point of `x`. Ties go to the lowest index.
 
     Args:
-        x: The queries (B, N, 3), or PyTorch3D's `Pointclouds`, which bring their lengths with them.
-        y: The targets (B, M, 3), or `Pointclouds`.
+        x: The queries (B, N, 3) or (B, N, 2), or PyTorch3D's `Pointclouds`, which bring their lengths with them.
+        y: The targets (B, M, 3) or (B, M, 2), or `Pointclouds`.
         x_lengths: (B,), the size of each cloud if `x` is a padded batch.
         y_lengths: (B,), the same for `y`.
+        k: How many neighbours to find, up to 128. The results then have a third axis, with the nearest first.
         metric: The distance between two points: "squared", "euclidean" or "manhattan".
         check: Whether to wait for a GPU to report bad points and lengths. If not, they give arbitrary results there.
 
@@ -49,7 +55,20 @@ def nearest_neighbors(
     """
     x, x_lengths, _ = interop.unpack_cloud(x, x_lengths, None)
     y, y_lengths, _ = interop.unpack_cloud(y, y_lengths, None)
-    return find_neighbors(x, y, x_lengths, y_lengths, metric, both_ways=False, check=check)[0]
+    check_clouds(x, y, x_lengths, y_lengths, metric)
+    if k is None:
+        return find_neighbors(x, y, x_lengths, y_lengths, metric, both_ways=False, check=check)[0]
+    if not 1 <= k <= MAX_K:
+        raise InputError(f"k must be from 1 to {MAX_K}, got {k}")
+
+    dtype = working_dtype(x, y)
+    x, x_lengths = prepare_cloud(x, x_lengths, dtype)
+    y, y_lengths = prepare_cloud(y, y_lengths, dtype)
+    manhattan = metric == "manhattan"
+    distance, index = k_nearest_points(x.detach(), y.detach(), x_lengths, y_lengths, k, manhattan, check)
+    if x.requires_grad or y.requires_grad or is_transformed(x, y):
+        distance = _distances_to(x, y, index, manhattan)
+    return Neighbors(_safe_sqrt(distance) if metric == "euclidean" else distance, index)
 
 
 def find_neighbors(
@@ -61,21 +80,27 @@ def find_neighbors(
     both_ways: bool,
     check: bool = True,
 ) -> list[Neighbors]:
-    """Search in one direction or in both, which then share their trees. The arguments are `nearest_neighbors`'s.
+    """Search in one direction or in both, which then share their trees. The caller has run `check_clouds`.
 
     Returns:
         The neighbours from x to y and then, with `both_ways`, those from y to x.
     """
-    _check_arguments(x, y, x_lengths, y_lengths, metric)
     dtype = working_dtype(x, y)
-    x, x_lengths = _prepare_cloud(x, x_lengths, dtype)
-    y, y_lengths = _prepare_cloud(y, y_lengths, dtype)
+    x, x_lengths = prepare_cloud(x, x_lengths, dtype)
+    y, y_lengths = prepare_cloud(y, y_lengths, dtype)
     manhattan = metric == "manhattan"
 
     if interop.backend == "pytorch3d":
         directions = [Neighbors(*interop.nearest_points(x, y, x_lengths, y_lengths, manhattan))]
         if both_ways:
             directions.append(Neighbors(*interop.nearest_points(y, x, y_lengths, x_lengths, manhattan)))
+    elif is_transformed(x, y):
+        _, x_index, _, y_index = nearest_points(
+            x.detach(), y.detach(), x_lengths, y_lengths, manhattan, both_ways, check
+        )
+        directions = [Neighbors(_distances_to(x, y, x_index[..., None], manhattan)[..., 0], x_index)]
+        if both_ways:
+            directions.append(Neighbors(_distances_to(y, x, y_index[..., None], manhattan)[..., 0], y_index))
     else:
         # For small clouds the dispatcher takes longer than the search, so it is used only where it is needed.
         needs_dispatcher = x.requires_grad or y.requires_grad or type(x) is not Tensor or torch.compiler.is_compiling()
@@ -91,34 +116,58 @@ def find_neighbors(
 
 
 def take(values: Tensor, index: Tensor) -> Tensor:
-    """Return the rows (B, N, 3) of `values` (B, M, 3) at `index` (B, N). The caller must mask those at index -1."""
+    """Return the rows (B, N, C) of `values` (B, M, C) at `index` (B, N). The caller must mask those at index -1."""
     if values.shape[1] == 0:
         values = F.pad(values, (0, 0, 0, 1))
-    return values.gather(1, index.clamp(min=0)[..., None].expand(-1, -1, 3))
+    return values.gather(1, index.clamp(min=0)[..., None].expand(-1, -1, values.shape[2]))
 
 
-def _check_arguments(x: Tensor, y: Tensor, x_lengths: Tensor | None, y_lengths: Tensor | None, metric: Metric) -> None:
+def is_transformed(x: Tensor, y: Tensor) -> bool:
+    """Say whether `torch.func` or forward-mode AD is at work, neither of which can use a custom op's gradient."""
+    if torch.compiler.is_compiling():
+        return False
+    if torch._C._are_functorch_transforms_active():
+        return True
+    return unpack_dual(x).tangent is not None or unpack_dual(y).tangent is not None
+
+
+def _distances_to(x: Tensor, y: Tensor, index: Tensor, manhattan: bool) -> Tensor:
+    """Measure again in PyTorch, from `x` (B, N, 3) to the points of `y` at `index` (B, N, k)."""
+    offsets = x[:, :, None] - take(y, index.flatten(1)).view(*index.shape, 3)
+    per_axis = offsets.abs() if manhattan else offsets.square()
+    return per_axis.sum(3).where(index >= 0, 0)
+
+
+def check_clouds(x: Tensor, y: Tensor, x_lengths: Tensor | None, y_lengths: Tensor | None, metric: Metric) -> None:
     if metric not in _METRICS:
         raise InputError(f"metric must be one of {_METRICS}, got {metric!r}")
     for name, points, lengths in (("x", x, x_lengths), ("y", y, y_lengths)):
-        if points.ndim != 3 or points.shape[2] != 3:
-            raise InputError(f"{name} must be (B, N, 3), got {tuple(points.shape)}")
+        if not isinstance(points, Tensor):
+            raise InputError(
+                f"{name} must be a tensor (B, N, 3) or PyTorch3D's Pointclouds, got {type(points).__name__}"
+            )
+        if points.ndim != 3 or points.shape[2] not in (2, 3):
+            raise InputError(f"{name} must be (B, N, 3) or (B, N, 2), got {tuple(points.shape)}")
         if lengths is not None and (lengths.shape != points.shape[:1] or lengths.is_floating_point()):
             raise InputError(f"{name}_lengths must be {len(points)} integers, got {lengths.dtype} {[*lengths.shape]}")
+    if x.shape[2] != y.shape[2]:
+        raise InputError(f"x has {x.shape[2]} coordinates, but y has {y.shape[2]}")
     if x.shape[0] != y.shape[0] or x.device != y.device:
         raise InputError(
             f"x and y must share a batch size and a device, got {len(x)} on {x.device} and {len(y)} on {y.device}"
         )
 
 
-def _prepare_cloud(points: Tensor, lengths: Tensor | None, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-    """Return the points in `dtype`, and their lengths.
+def prepare_cloud(points: Tensor, lengths: Tensor | None, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """Return the points in `dtype` and in 3D, and their lengths.
 
     The padding may hold anything. It is zeroed, so that it reaches neither the checks nor the gradients.
     """
     if points.dtype != dtype:  # even a conversion that does nothing shows in the time of a small search
         points = points.to(dtype)
-    batch, capacity, _ = points.shape
+    batch, capacity, dimensions = points.shape
+    if dimensions == 2:
+        points = F.pad(points, (0, 1))
     if lengths is None:
         return points, torch.full((batch,), capacity, device=points.device)
     lengths = lengths.to(points.device, torch.int64)
@@ -183,6 +232,34 @@ def _fake_nearest_points(
     x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor, manhattan: bool, both_ways: bool, check: bool
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     return _empty_results(x, y, x_lengths, both_ways)
+
+
+nearest_points.register_vmap(folded_into_batch(nearest_points))
+
+
+@torch.library.custom_op("oneview::k_nearest_points", mutates_args=(), device_types=("cpu", "cuda"))
+def k_nearest_points(
+    x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor, k: int, manhattan: bool, check: bool
+) -> tuple[Tensor, Tensor]:
+    """Return the distance and index (B, N, k) from x to y, with no gradient."""
+    results = _no_neighbors(x, y, x_lengths, y_lengths, k)
+    usable = False
+    if x.numel() and y.numel():
+        with kernels_for(x, cpu_k) as kernels:
+            lengths = x_lengths.contiguous(), y_lengths.contiguous()
+            usable = kernels.search((x.contiguous(), y.contiguous()), lengths, manhattan, results)
+    if (check or x.is_cpu) and len(x) > 0 and not usable:
+        _raise_for_bad_values(x, y, x_lengths, y_lengths)
+    return results
+
+
+def _no_neighbors(x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor, k: int, *_: Any) -> tuple[Tensor, Tensor]:
+    shape = *x.shape[:2], k
+    return x.new_zeros(shape), x_lengths.new_full(shape, -1)
+
+
+k_nearest_points.register_fake(_no_neighbors)
+k_nearest_points.register_vmap(folded_into_batch(k_nearest_points))
 
 
 def _setup_context(ctx: Any, inputs: tuple, output: tuple) -> None:

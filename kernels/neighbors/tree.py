@@ -123,8 +123,8 @@ def _sort_span(points: np.ndarray, order: np.ndarray, keys: np.ndarray, scratch:
 
 
 @njit(cache=True)
-def _sort(points: np.ndarray, order: np.ndarray, redundant: np.ndarray) -> None:
-    """Fill `order` with the points' curve order, and mark the tiles that only repeat an earlier point.
+def _sort(points: np.ndarray, order: np.ndarray, redundant: np.ndarray, copies: int) -> None:
+    """Fill `order` with the points' curve order, and mark the tiles that only repeat `copies` earlier points.
 
     A crowded cell is sorted again inside its bounding box, so clusters and outliers cost little.
     """
@@ -136,7 +136,7 @@ def _sort(points: np.ndarray, order: np.ndarray, redundant: np.ndarray) -> None:
     while spans:
         start, stop = spans.pop()
         if not _sort_span(points, order[start:stop], keys[start:stop], scratch):
-            redundant[start // WIDTH + 1 : stop // WIDTH] = True
+            redundant[ceil_div(start + copies, WIDTH) : stop // WIDTH] = True
             continue
         while start + _CROWDED < stop:
             end = start + _CROWDED
@@ -150,11 +150,13 @@ def _sort(points: np.ndarray, order: np.ndarray, redundant: np.ndarray) -> None:
 
 
 @njit(cache=True)
-def build_tree(points: np.ndarray, trees: Trees, cloud: int) -> None:
-    """Fill tree number `cloud` from (N, 3) points. Children that hold nothing get inside-out, unreachable boxes."""
+def build_tree(points: np.ndarray, trees: Trees, cloud: int, copies: int) -> None:
+    """Fill tree number `cloud` from (N, 3) points. Children that hold nothing get inside-out, unreachable boxes.
+
+    A search can use at most `copies` of a repeated point, so the rest may be left out of the boxes.
+    """
     tiles = trees.tiles[cloud]
     boxes = trees.boxes[cloud]
-    level_starts = trees.level_starts
     order = trees.ids[cloud].view(np.uint32)
     boxes[:, :3] = np.inf
     boxes[:, 3:] = -np.inf
@@ -163,7 +165,7 @@ def build_tree(points: np.ndarray, trees: Trees, cloud: int) -> None:
         return
 
     redundant = np.zeros(len(tiles), np.bool_)
-    _sort(points, order[:count], redundant)
+    _sort(points, order[:count], redundant, copies)
     order[count:] = order[count - 1]
     tile_count = ceil_div(count, WIDTH)
     for tile in range(tile_count):
@@ -178,6 +180,12 @@ def build_tree(points: np.ndarray, trees: Trees, cloud: int) -> None:
                 values = load(tiles, (tile * 3 + axis) * WIDTH)
                 boxes[tile // WIDTH, axis, tile % WIDTH] = lowest(values)
                 boxes[tile // WIDTH, axis + 3, tile % WIDTH] = highest(values)
+    merge_boxes(boxes, trees.level_starts)
+
+
+@njit(cache=True)
+def merge_boxes(boxes: np.ndarray, level_starts: np.ndarray) -> None:
+    """Fill one tree's upper levels from the boxes of its tiles."""
     for level in range(1, len(level_starts) - 1):
         for child in range(level_starts[level] - level_starts[level - 1]):
             node = level_starts[level] + child // WIDTH

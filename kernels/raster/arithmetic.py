@@ -11,6 +11,8 @@ from typing import Any
 # Boxes are widened by this many pixels, so that rounding never cuts off a pixel that the exact test accepts.
 BOX_SLACK = 2.0**-6
 MAX_COORDINATE = 1e12  # of K p, so that a product of three stays finite in float32
+CROSSING = -1  # the code of two pixels between which surfaces pass through each other
+MOST_STEPS = 256  # faces that a surface is followed across, from one pixel to the next
 
 
 def project(k: Any, x: Any, y: Any, z: Any) -> Any:
@@ -54,3 +56,19 @@ def hit_gradient(a: Any, b: Any, c: Any, u: Any, v: Any, grad_depth: Any, grad_b
     grad_x = grad_c * by - grad_b * cy
     grad_y = grad_b * cx - grad_c * bx
     return grad_x, grad_y, -u * grad_x - v * grad_y
+
+
+def orientation(a: Any, b: Any, c: Any) -> Any:
+    """Return the determinant of three projected corners. Its sign says on which side of the line bc the corner a is.
+
+    It is also the sign of `corner_weights` inside the triangle.
+    """
+    bx, by, bz = b[0] - a[0], b[1] - a[1], b[2] - a[2]
+    cx, cy, cz = c[0] - a[0], c[1] - a[1], c[2] - a[2]
+    return a[0] * (by * cz - bz * cy) + a[1] * (bz * cx - bx * cz) + a[2] * (bx * cy - by * cx)
+
+
+def edge_slopes(a: Any, b: Any) -> Any:
+    """Return the direction (u, v) in the image that is square to the edge between two projected corners."""
+    x, y, z = b[0] - a[0], b[1] - a[1], b[2] - a[2]
+    return a[1] * z - a[2] * y, a[2] * x - a[0] * z

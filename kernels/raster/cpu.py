@@ -32,7 +32,7 @@ def _first_two_rows(k: np.ndarray) -> Any:
 
 
 @inlined
-def _corners(points: np.ndarray, faces: np.ndarray, face: int) -> Any:
+def face_corners(points: np.ndarray, faces: np.ndarray, face: int) -> Any:
     a, b, c = np.uint64(faces[face, 0]), np.uint64(faces[face, 1]), np.uint64(faces[face, 2])
     return (
         (points[0, a], points[1, a], points[2, a]),
@@ -42,7 +42,7 @@ def _corners(points: np.ndarray, faces: np.ndarray, face: int) -> Any:
 
 
 @njit(cache=True)
-def _project_vertices(vertices: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
+def project_vertices(vertices: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
     """Return K p as (3, V). A vertex that is not finite, or too far out, gets a z of NaN."""
     points = np.empty((3, len(vertices)), vertices.dtype)
     flat = vertices.reshape(-1)
@@ -187,7 +187,7 @@ def _nearest_faces(points: np.ndarray, faces: np.ndarray, near: float, size: Any
             continue
         left = min(columns[i, 0], columns[j, 0], columns[k, 0])
         right = max(columns[i, 1], columns[j, 1], columns[k, 1])
-        a, b, c = _corners(points, faces, face)
+        a, b, c = face_corners(points, faces, face)
         if right - left > _WIDE:
             if max(a[2], b[2], c[2]) >= near and not np.isnan(a[2] + b[2] + c[2]):
                 _draw_wide((a, b, c), face, (left, right, first_row, stop_row), top, near, column_u, (depths, nearest))
@@ -227,7 +227,7 @@ def _resolve(points: np.ndarray, faces: np.ndarray, nearest: np.ndarray, top: in
             if face == row_faces[x + np.uint64(_LONG_RUN)] and column + WIDTH <= width:
                 depth = wa = wb = wc = splat(real(0))
                 if face >= 0:
-                    a, b, c = _splat_corners(_corners(points, faces, np.uint32(face)))
+                    a, b, c = _splat_corners(face_corners(points, faces, np.uint32(face)))
                     u, v = load(column_u, column), splat(real(row))
                     depth, wa, wb, wc = _depth_and_barycentrics(a, b, c, u, v, splat(real(1)))
                 store(depths, row * width + column, depth)
@@ -239,7 +239,7 @@ def _resolve(points: np.ndarray, faces: np.ndarray, nearest: np.ndarray, top: in
 
             values = real(0), real(0), real(0), real(0)
             if face >= 0:
-                a, b, c = _corners(points, faces, np.uint32(face))
+                a, b, c = face_corners(points, faces, np.uint32(face))
                 values = _depth_and_barycentrics(a, b, c, column_u[x], real(row), real(1))
             depths[y, x] = values[0]
             barycentrics[0, y, x] = values[1]
@@ -265,7 +265,7 @@ def _draw(scene: Any, near: float, bands: int, results: Any, faults: np.ndarray)
     for task in prange(batch * bands):
         mesh, band = divmod(np.int64(task), bands)
         first_vertex, stop_vertex, first_face, stop_face = spans[mesh]
-        points = _project_vertices(vertices[first_vertex:stop_vertex], intrinsics[mesh])
+        points = project_vertices(vertices[first_vertex:stop_vertex], intrinsics[mesh])
         mesh_faces = faces[first_face:stop_face]
         top = band * height // bands
         bottom = (band + 1) * height // bands
@@ -285,12 +285,12 @@ def draw(scene: tuple[Tensor, ...], max_faces: int, near: float, results: tuple[
         results: The depth, barycentrics and face index to fill.
         faults: (1,), which is set to 1 if a vertex or an index is bad.
     """
-    scene_arrays = _as_arrays(scene)
+    scene_arrays = as_arrays(scene)
     batch, height, width = results[0].shape
     is_small = batch * (height * width + max_faces) < SERIAL_BELOW
     bands = 1 if is_small else math.ceil(thread_count() / batch)  # with few meshes, threads share an image
     real = scene_arrays[0].dtype.type
-    _draw(scene_arrays, real(near), bands, _as_arrays(results), faults.numpy(), serial=is_small)
+    _draw(scene_arrays, real(near), bands, as_arrays(results), faults.numpy(), serial=is_small)
 
 
 @njit(cache=True, error_model="numpy")
@@ -312,7 +312,7 @@ def _add_mesh_gradient(mesh: Any, k: Any, face_index: np.ndarray, upstream: Any,
                     grad_barycentrics[2, row, column],
                 )
 
-            a, b, c = _corners(points, faces, np.uint64(face))
+            a, b, c = face_corners(points, faces, np.uint64(face))
             u, v = real(column), real(row)
             wa, wb, wc, total, _ = _corner_weights(a, b, c, u, v)
             grad_x, grad_y, grad_z = _hit_gradient(a, b, c, u, v, grad_depth, grad_weights)
@@ -334,7 +334,7 @@ def _differentiate(scene: Any, face_index: np.ndarray, upstream: Any, grad_verti
     grad_depths, grad_barycentrics = upstream
     for mesh in prange(len(spans)):
         first_vertex, stop_vertex, first_face, stop_face = spans[mesh]
-        points = _project_vertices(vertices[first_vertex:stop_vertex], intrinsics[mesh])
+        points = project_vertices(vertices[first_vertex:stop_vertex], intrinsics[mesh])
         _add_mesh_gradient(
             (points, faces[first_face:stop_face]),
             _first_two_rows(backward_intrinsics[mesh]),
@@ -356,10 +356,8 @@ def differentiate(
         grad_vertices: (V, 3), to which the gradient is added.
     """
     is_one_mesh = len(face_index) == 1
-    _differentiate(
-        _as_arrays(scene), face_index.numpy(), _as_arrays(upstream), grad_vertices.numpy(), serial=is_one_mesh
-    )
+    _differentiate(as_arrays(scene), face_index.numpy(), as_arrays(upstream), grad_vertices.numpy(), serial=is_one_mesh)
 
 
-def _as_arrays(tensors: tuple[Tensor, ...]) -> tuple[np.ndarray, ...]:
+def as_arrays(tensors: tuple[Tensor, ...]) -> tuple[np.ndarray, ...]:
     return tuple(tensor.numpy() for tensor in tensors)

@@ -5,10 +5,6 @@ Small triangles are drawn one to a thread. Large ones are listed, and each tile 
 which has room for every face and so cannot overflow.
 """
 
-from collections.abc import Callable
-from types import FunctionType
-from typing import Any
-
 import torch
 import triton
 import triton.language as tl
@@ -16,6 +12,7 @@ from torch import Tensor
 
 from oneview.kernels.raster import arithmetic
 from oneview.kernels.raster.corners import corner_indices
+from oneview.kernels.support.gpu import divide, jit_shared
 
 # Fused multiply-add would round the two sides of a shared edge differently and open cracks.
 OPTIONS = {"num_warps": 4, "enable_fp_fusion": False}
@@ -30,20 +27,10 @@ _EMPTY = tl.constexpr(2**63 - 1)  # the key of a pixel that sees nothing
 _FACE_BITS = tl.constexpr(0x7FFFFFFF)
 
 
-def _jit_shared(function: Callable[..., Any]) -> Any:
-    """Compile a function of `arithmetic`. Triton needs `tl` among its globals, and Triton types as annotations."""
-    return triton.jit(FunctionType(function.__code__, {"__name__": __name__, "tl": tl, "Any": tl.tensor}))
-
-
-_project = _jit_shared(arithmetic.project)
-_project_backward = _jit_shared(arithmetic.project_backward)
-_corner_weights = _jit_shared(arithmetic.corner_weights)
-_hit_gradient = _jit_shared(arithmetic.hit_gradient)
-
-
-@triton.jit
-def _divide(a: tl.tensor, b: tl.tensor) -> tl.tensor:
-    return a / b if a.dtype == tl.float64 else tl.div_rn(a, b)  # Triton's float32 `/` is approximate
+_project = jit_shared(arithmetic.project)
+_project_backward = jit_shared(arithmetic.project_backward)
+_corner_weights = jit_shared(arithmetic.corner_weights)
+_hit_gradient = jit_shared(arithmetic.hit_gradient)
 
 
 @triton.jit
@@ -57,14 +44,14 @@ def _max3(a: tl.tensor, b: tl.tensor, c: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _load_camera(intrinsics: tl.tensor, mesh: tl.tensor) -> tl.tuple:
+def load_camera(intrinsics: tl.tensor, mesh: tl.tensor) -> tl.tuple:
     """Read the first two rows of a mesh's intrinsics."""
     k = intrinsics + mesh * 9
     return tl.load(k), tl.load(k + 1), tl.load(k + 2), tl.load(k + 3), tl.load(k + 4), tl.load(k + 5)
 
 
 @triton.jit
-def _load_indices(faces: tl.tensor, span: tl.tensor, face: tl.tensor, valid: tl.tensor) -> tl.tuple:
+def load_indices(faces: tl.tensor, span: tl.tensor, face: tl.tensor, valid: tl.tensor) -> tl.tuple:
     """Read a face's three indices into the whole batch's packed vertices."""
     face_ptr = faces + (tl.load(span + 2) + face) * 3
     first_vertex = tl.load(span)
@@ -84,7 +71,7 @@ def _load_corner(vertices: tl.tensor, k: tl.tuple, vertex: tl.tensor, valid: tl.
 
 
 @triton.jit
-def _load_triangle(vertices: tl.tensor, k: tl.tuple, indices: tl.tuple, valid: tl.tensor) -> tl.tuple:
+def load_triangle(vertices: tl.tensor, k: tl.tuple, indices: tl.tuple, valid: tl.tensor) -> tl.tuple:
     """Read and project a face's three corners."""
     a = _load_corner(vertices, k, indices[0], valid)
     b = _load_corner(vertices, k, indices[1], valid)
@@ -106,9 +93,9 @@ def _pixel_range(a: tl.tuple, b: tl.tuple, c: tl.tuple, near: tl.tensor, size: i
     """
     all_in_front = _min3(a[2], b[2], c[2]) >= near
     all_behind = _max3(a[2], b[2], c[2]) < near
-    position_a = _divide(a[AXIS], tl.maximum(a[2], near))
-    position_b = _divide(b[AXIS], tl.maximum(b[2], near))
-    position_c = _divide(c[AXIS], tl.maximum(c[2], near))
+    position_a = divide(a[AXIS], tl.maximum(a[2], near))
+    position_b = divide(b[AXIS], tl.maximum(b[2], near))
+    position_c = divide(c[AXIS], tl.maximum(c[2], near))
     low = _min3(position_a, position_b, position_c).to(tl.float64) - _BOX_SLACK
     high = _max3(position_a, position_b, position_c).to(tl.float64) + _BOX_SLACK
     first = tl.ceil(tl.minimum(tl.maximum(low, 0.0), size)).to(tl.int32)
@@ -125,7 +112,7 @@ def _key(
     """Return a face's key at a pixel, or the empty key if the face does not cover it."""
     wa, wb, wc, total, depth = _corner_weights(a, b, c, column.to(near.dtype), row.to(near.dtype))
     inside = ((wa >= 0) & (wb >= 0) & (wc >= 0)) | ((wa <= 0) & (wb <= 0) & (wc <= 0))
-    depth = _divide(depth, tl.where(total == 0, 1.0, total))
+    depth = divide(depth, tl.where(total == 0, 1.0, total))
     depth_bits = depth.to(tl.float32).to(tl.int32, bitcast=True)  # positive floats sort as integers
     key = (depth_bits.to(tl.int64) << 32) | face
     return tl.where(inside & (total != 0) & (depth >= near), key, _EMPTY)
@@ -153,15 +140,15 @@ def small_faces_kernel(
     face = tl.program_id(0) % blocks * FACES + tl.arange(0, FACES)
     span = spans + mesh * 4
     near = tl.load(near_plane)
-    k = _load_camera(intrinsics, mesh)
+    k = load_camera(intrinsics, mesh)
     first_vertex, stop_vertex = tl.load(span), tl.load(span + 1)
     first_face, stop_face = tl.load(span + 2), tl.load(span + 3)
     present = first_face + face < stop_face
 
-    indices = _load_indices(faces, span, face, present)
+    indices = load_indices(faces, span, face, present)
     valid = present & (_min3(indices[0], indices[1], indices[2]) >= first_vertex)
     valid &= _max3(indices[0], indices[1], indices[2]) < stop_vertex
-    a, b, c = _load_triangle(vertices, k, indices, valid)
+    a, b, c = load_triangle(vertices, k, indices, valid)
     valid &= _in_range(a) & _in_range(b) & _in_range(c)
     tl.store(faults + tl.zeros_like(face), 1, present & ~valid)
 
@@ -216,12 +203,12 @@ def tiles_kernel(
 
     span = spans + mesh * 4
     near = tl.load(near_plane)
-    k = _load_camera(intrinsics, mesh)
+    k = load_camera(intrinsics, mesh)
     slot = 0
     count = tl.load(large_counts + mesh)
     while slot < count:
         face = tl.load(large_faces + mesh * max_faces + slot).to(tl.int64)
-        a, b, c = _load_triangle(vertices, k, _load_indices(faces, span, face, slot < count), slot < count)
+        a, b, c = load_triangle(vertices, k, load_indices(faces, span, face, slot < count), slot < count)
         left, columns = _pixel_range(a, b, c, near, width, 0)
         top, rows = _pixel_range(a, b, c, near, height, 1)
         if (left < tile_left + TILE) & (tile_left < left + columns) & (top < tile_top + TILE) & (tile_top < top + rows):
@@ -231,14 +218,14 @@ def tiles_kernel(
 
     hit = in_image & (best < _EMPTY)
     nearest = best & _FACE_BITS
-    corners = _load_triangle(vertices, k, _load_indices(faces, span, nearest, hit), hit)
+    corners = load_triangle(vertices, k, load_indices(faces, span, nearest, hit), hit)
     u, v = column.to(near.dtype), row.to(near.dtype)
     wa, wb, wc, total, depth = _corner_weights(corners[0], corners[1], corners[2], u, v)
     total = tl.where(hit, total, 1.0)
     tl.store(face_index + pixel, tl.where(hit, nearest, -1), in_image)
-    tl.store(depths + pixel, tl.where(hit, _divide(depth, total), 0.0), in_image)
+    tl.store(depths + pixel, tl.where(hit, divide(depth, total), 0.0), in_image)
     for corner in tl.static_range(3):
-        weight = tl.where(hit, _divide((wa, wb, wc)[corner], total), 0.0)
+        weight = tl.where(hit, divide((wa, wb, wc)[corner], total), 0.0)
         # `pixel` already counts one of each earlier mesh's three planes.
         tl.store(barycentrics + pixel + (2 * mesh + corner) * height * width, weight, in_image)
 
@@ -285,8 +272,8 @@ def gradient_kernel(
     pixel = mesh * height * width + image_pixel
     face = tl.load(face_index + pixel, image_pixel < area, -1)
     hit = face >= 0
-    indices = _load_indices(faces, spans + mesh * 4, face, hit)
-    a, b, c = _load_triangle(vertices, _load_camera(intrinsics, mesh), indices, hit)
+    indices = load_indices(faces, spans + mesh * 4, face, hit)
+    a, b, c = load_triangle(vertices, load_camera(intrinsics, mesh), indices, hit)
 
     grad_depth = tl.load(grad_depths + pixel, hit, 0.0)
     grad_ptr = grad_barycentrics + 3 * mesh * area + image_pixel
@@ -300,9 +287,9 @@ def gradient_kernel(
     u = (image_pixel % width).to(grad_depth.dtype)
     v = (image_pixel // width).to(grad_depth.dtype)
     wa, wb, wc, total, _ = _corner_weights(a, b, c, u, v)
-    inverse_total = _divide(tl.full((PIXELS,), 1.0, grad_depth.dtype), tl.where(hit, total, 1.0))
+    inverse_total = divide(tl.full((PIXELS,), 1.0, grad_depth.dtype), tl.where(hit, total, 1.0))
     grad_x, grad_y, grad_z = _hit_gradient(a, b, c, u, v, grad_depth, grad_weights)
-    k = _load_camera(backward_intrinsics, mesh)
+    k = load_camera(backward_intrinsics, mesh)
     gradient = _project_backward(k, grad_x * inverse_total, grad_y * inverse_total, grad_z * inverse_total + grad_depth)
     for corner in tl.static_range(3):
         row = pixel * 3 + corner if BY_PIXEL else indices[corner]

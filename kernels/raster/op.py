@@ -1,8 +1,6 @@
-"""`rasterize`: its arguments, its result, and the two ops behind it."""
+"""`rasterize`: its arguments, and the two ops behind it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
 import torch
@@ -12,55 +10,13 @@ from torch.nn import functional as F
 from oneview.errors import InputError
 from oneview.kernels.raster import cpu
 from oneview.kernels.raster.arithmetic import MAX_COORDINATE, project
-from oneview.kernels.raster.corners import corner_indices
+from oneview.kernels.raster.hit import Hit
 from oneview.kernels.support import interop
 from oneview.kernels.support.devices import kernels_for, tensor_like
+from oneview.kernels.support.packing import pack_meshes
 from oneview.kernels.support.precision import working_dtype
 
 MAX_SIDE = 16_384
-
-
-@dataclass(frozen=True)
-class Hit:
-    """What each pixel sees."""
-
-    face_index: Tensor  # (B, H, W), counted within each mesh; -1 where empty
-    depth: Tensor  # (B, H, W), camera z; 0 where empty
-    barycentrics: Tensor  # (B, H, W, 3), perspective-correct; 0 where empty
-    faces: Tensor  # (F, 3), packed
-    spans: Tensor  # (B, 4): each mesh's first vertex, stop vertex, first face and stop face
-    vertex_counts: tuple[int, ...]
-
-    @property
-    def mask(self) -> Tensor:
-        """(B, H, W), true where a pixel sees a face."""
-        return self.face_index >= 0
-
-    def interpolate(self, attributes: Tensor | Sequence[Tensor]) -> Tensor:
-        """Blend per-vertex values by each pixel's barycentrics.
-
-        Args:
-            attributes: (B, V, C), (V, C) for all meshes, or a list of (V_i, C).
-
-        Returns:
-            An image (B, H, W, C), which is 0 where empty.
-        """
-        if isinstance(attributes, Tensor) and attributes.ndim == 2:
-            attributes = attributes.expand(len(self.vertex_counts), -1, -1)
-        packed, counts = _pack(attributes, "attributes")
-        if counts != self.vertex_counts:
-            raise InputError(f"attributes must have a row for each vertex, {self.vertex_counts}, got {counts}")
-        packed = packed.to(working_dtype(packed, self.depth))
-        packed = F.pad(packed, (0, 0, 0, 1))  # a row of zeros for the empty pixels
-        corners = corner_indices(self.faces, self.spans, self.face_index, empty=len(packed) - 1)  # (3, B, H, W)
-
-        if packed.requires_grad or self.barycentrics.requires_grad:
-            at_corners = packed.index_select(0, corners.flatten()).unflatten(0, corners.shape)  # (3, B, H, W, C)
-            return (at_corners * self.barycentrics.movedim(-1, 0)[..., None]).sum(0)
-        # An embedding bag is far faster, but its gradient is not.
-        bags = corners.flatten(1).T.contiguous()  # (pixels, 3)
-        weights = self.barycentrics.reshape(-1, 3).to(packed.dtype)
-        return F.embedding_bag(bags, packed, per_sample_weights=weights, mode="sum").unflatten(0, self.depth.shape)
 
 
 def rasterize(
@@ -75,9 +31,9 @@ def rasterize(
     """Draw triangles of either winding. Equal depths go to the lowest face index.
 
     Args:
-        vertices: (B, V, 3), a list of (V_i, 3), or PyTorch3D's `Meshes`. They are in the camera frame: x right,
-            y down, z forward.
-        faces: (F, 3) for all meshes, (B, F, 3), a list of (F_i, 3), or None with `Meshes`.
+        vertices: (B, V, 3), (V, 3), a list of (V_i, 3), a `Mesh`, or oneview's or PyTorch3D's `Meshes`. They are in
+            the camera frame: x right, y down, z forward.
+        faces: (F, 3) for all meshes, (B, F, 3), a list of (F_i, 3), or None with a `Mesh` or `Meshes`.
         intrinsics: (3, 3) or (B, 3, 3), with pixel centres at integers.
         size: The images' height and width.
         near: The clipping plane. Whatever is closer is cut off.
@@ -85,61 +41,28 @@ def rasterize(
 
     Returns:
         Each pixel's face, depth and barycentrics. The last two have gradients for the vertices and intrinsics, with
-        each pixel's face held fixed.
+        each pixel's face held fixed. `Hit.antialias` adds those of the edges.
     """
-    if interop.is_instance(vertices, "Meshes") != (faces is None):
-        raise InputError("give vertices and faces, or PyTorch3D's Meshes and None")
-    if faces is None:
-        vertices, faces = interop.unpack_meshes(vertices)
-    packed_vertices, vertex_counts = _pack(vertices, "vertices")
-    batch = len(vertex_counts)
-    if isinstance(faces, Tensor) and faces.ndim == 2:
-        packed_faces = faces
-        face_spans = [(0, len(faces))] * batch
-    else:
-        packed_faces, face_counts = _pack(faces, "faces")
-        face_spans = _spans(face_counts)
-    _check_arguments(packed_vertices, packed_faces, batch, len(face_spans), intrinsics, size, near)
+    packed_vertices, packed_faces, vertex_spans, face_spans = pack_meshes(vertices, faces)
+    batch = len(vertex_spans)
+    _check_arguments(batch, intrinsics, size, near)
+    vertex_counts = tuple(stop - first for first, stop in vertex_spans)
+    face_counts = tuple(stop - first for first, stop in face_spans)
 
     packed_vertices = packed_vertices.to(working_dtype(packed_vertices))
-    packed_faces = packed_faces.to(packed_vertices.device, torch.int64)
     intrinsics = intrinsics.to(packed_vertices).expand(batch, 3, 3)
-    spans = tensor_like(list(zip(_spans(vertex_counts), face_spans, strict=True)), packed_faces).reshape(batch, 4)
+    spans = tensor_like(list(zip(vertex_spans, face_spans, strict=True)), packed_faces).reshape(batch, 4)
     scene = packed_vertices, packed_faces, spans, intrinsics
     if interop.backend == "pytorch3d":
         depth, barycentrics, face_index = interop.draw_faces(*scene, size, near)
     else:
-        max_faces = max([0] + [stop - first for first, stop in face_spans])
         height, width = size
-        depth, barycentrics, face_index = draw_faces(*scene, max_faces, height, width, near, check)
-    return Hit(face_index, depth, barycentrics.movedim(1, 3), packed_faces, spans, vertex_counts)
+        depth, barycentrics, face_index = draw_faces(*scene, max([0, *face_counts]), height, width, near, check)
+    drawn = packed_faces, spans, vertex_counts, face_counts, packed_vertices, intrinsics
+    return Hit(face_index, depth, barycentrics.movedim(1, 3), *drawn)
 
 
-def _pack(batch: Tensor | Sequence[Tensor], name: str) -> tuple[Tensor, tuple[int, ...]]:
-    """Join a batch (B, N, C) or a list of (N_i, C) into one (sum N, C) tensor, and return it with the counts."""
-    if isinstance(batch, Tensor):
-        if batch.ndim != 3:
-            raise InputError(f"{name} must be (B, N, C) or a list of (N, C), got {tuple(batch.shape)}")
-        return batch.flatten(0, 1), (batch.shape[1],) * len(batch)
-    if not batch or any(rows.ndim != 2 or rows.shape[1] != batch[0].shape[1] for rows in batch):
-        raise InputError(f"{name} must be a list of one or more (N, C), got {[tuple(rows.shape) for rows in batch]}")
-    return torch.cat(list(batch)), tuple(len(rows) for rows in batch)
-
-
-def _spans(counts: Sequence[int]) -> list[tuple[int, int]]:
-    """Return the first and the stop row of each mesh in a packed tensor."""
-    return [(stop - count, stop) for count, stop in zip(counts, accumulate(counts), strict=True)]
-
-
-def _check_arguments(
-    vertices: Tensor, faces: Tensor, batch: int, face_batch: int, intrinsics: Tensor, size: Sequence[int], near: float
-) -> None:
-    if vertices.shape[1] != 3:
-        raise InputError(f"vertices must have 3 coordinates, got {vertices.shape[1]}")
-    if faces.shape[1] != 3 or faces.is_floating_point():
-        raise InputError(f"faces must be triangles of integer indices, got rows of {faces.shape[1]} {faces.dtype}")
-    if face_batch != batch:
-        raise InputError(f"got vertices for {batch} meshes but faces for {face_batch}")
+def _check_arguments(batch: int, intrinsics: Tensor, size: Sequence[int], near: float) -> None:
     if intrinsics.shape not in ((3, 3), (batch, 3, 3)):
         raise InputError(f"intrinsics must be (3, 3) or ({batch}, 3, 3), got {tuple(intrinsics.shape)}")
     if not isinstance(size, Sequence) or len(size) != 2 or not all(0 < length <= MAX_SIDE for length in size):

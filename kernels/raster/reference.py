@@ -1,7 +1,10 @@
 """Brute-force ray casting in float64, against which the kernels are tested."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 
 def rasterize(
@@ -41,3 +44,17 @@ def rasterize(
     covered = depth.isfinite()
     barycentrics = weights.take_along_dim(face[..., None, None], 2)[:, :, 0]
     return face.where(covered, -1), depth.where(covered, 0), barycentrics * covered[..., None]
+
+
+def supersampled(
+    draw: Callable[[Tensor, tuple[int, int]], Tensor], intrinsics: Tensor, size: tuple[int, int], samples: int
+) -> Tensor:
+    """Average `samples` x `samples` points in each pixel, which is what antialiasing approximates.
+
+    Args:
+        draw: Gives an image (B, H, W, C) for intrinsics and a size.
+    """
+    middle = (samples - 1) / 2
+    enlarge = intrinsics.new_tensor([[samples, 0, middle], [0, samples, middle], [0, 0, 1]])
+    image = draw(enlarge @ intrinsics, (size[0] * samples, size[1] * samples))
+    return F.avg_pool2d(image.movedim(3, 1), samples).movedim(1, 3)

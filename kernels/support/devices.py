@@ -12,13 +12,13 @@ from torch import Tensor
 
 @contextmanager
 def kernels_for(tensor: Tensor, cpu: ModuleType) -> Iterator[ModuleType]:
-    """Yield an op's kernels for `tensor`'s device: the module `cpu`, or the module `gpu` beside it.
+    """Yield an op's kernels for `tensor`'s device: a module such as `cpu_k`, or the module `gpu_k` beside it.
 
     The GPU module is imported only when it is needed, because Triton is installed on Linux only.
     """
     if tensor.is_cuda:
         with torch.cuda.device(tensor.device):
-            yield import_module(f"{cpu.__package__}.gpu")
+            yield import_module(cpu.__name__.replace(".cpu", ".gpu"))
     else:
         yield cpu
 

@@ -176,6 +176,22 @@ def _define_operator(symbol: Callable[..., Any], operation: Callable[..., Any], 
         return implementation if isinstance(a, Lanes) and a == b else None
 
 
+@intrinsic
+def _negated(typing_context: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.fneg(values[0])
+
+    return lanes(lanes), emit
+
+
+@overload(operator.neg)
+def _choose_negation(a: Any) -> Any:
+    def implementation(a: Any) -> Any:
+        return _negated(a)
+
+    return implementation if isinstance(a, Lanes) else None
+
+
 _define_operator(operator.add, ir.IRBuilder.fadd)
 _define_operator(operator.sub, ir.IRBuilder.fsub)
 _define_operator(operator.mul, ir.IRBuilder.fmul)

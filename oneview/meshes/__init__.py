@@ -3,8 +3,12 @@
 from oneview.meshes.align import align_and_reduce, align_vertices
 from oneview.meshes.batch import Mesh, Meshes
 from oneview.meshes.cubify import cubify
+from oneview.meshes.files import read_mesh, read_textured_mesh, write_mesh
 from oneview.meshes.graph import GraphConv, edge_loss
 from oneview.meshes.sampling import Surface, sample_surface
+from oneview.meshes.smoothness import laplacian_smoothing, normal_consistency, vertex_normals
+from oneview.meshes.subdivide import icosphere, subdivide
+from oneview.meshes.textures import TexturedMesh, sample_texture
 from oneview.meshes.voxelize import voxelize
 
 __all__ = [
@@ -12,10 +16,20 @@ __all__ = [
     "Mesh",
     "Meshes",
     "Surface",
+    "TexturedMesh",
     "align_and_reduce",
     "align_vertices",
     "cubify",
     "edge_loss",
+    "icosphere",
+    "laplacian_smoothing",
+    "normal_consistency",
+    "read_mesh",
+    "read_textured_mesh",
     "sample_surface",
+    "sample_texture",
+    "subdivide",
+    "vertex_normals",
     "voxelize",
+    "write_mesh",
 ]

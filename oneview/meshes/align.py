@@ -94,14 +94,16 @@ def _sample(
 
     rows = rows.flatten(0, 2).T.contiguous()  # (V, 4 * M)
     weights = weights.flatten(0, 2).T.contiguous()  # (V, 4 * M)
-    return _WeightedRowSum.apply(table.to(weights.dtype), rows, weights)
+    return weighted_row_sum(table.to(weights.dtype), rows, weights)
+
+
+def weighted_row_sum(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+    """Return `out[v] = sum over k of weights[v, k] * table[rows[v, k]]`, with gradients for the table and weights."""
+    return _WeightedRowSum.apply(table, rows, weights)
 
 
 class _WeightedRowSum(torch.autograd.Function):
-    """Computes `out[v] = sum over k of weights[v, k] * table[rows[v, k]]`.
-
-    This is `embedding_bag`, whose built-in gradient for the table is several times slower than the one here.
-    """
+    """This is `embedding_bag`, whose built-in gradient for the table is several times slower than the one here."""
 
     @staticmethod
     def forward(context: Any, table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:

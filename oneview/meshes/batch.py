@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from oneview.errors import InputError
 from oneview.kernels.support.devices import tensor_like
 from oneview.kernels.support.interop import is_instance, pack_meshes, unpack_meshes
 
@@ -58,6 +59,20 @@ class Topology:
         offsets = torch.searchsorted(sources, vertex_indices)
         return Adjacency(sources, targets, offsets)
 
+    @cached_property
+    def hinges(self) -> Tensor:
+        """(4, H), for each two faces that share an edge: that edge's two ends, and each face's third vertex."""
+        starts = self.faces.roll(1, 1).flatten()
+        ends = self.faces.roll(2, 1).flatten()
+        keys, order = encode_edges(starts.minimum(ends), starts.maximum(ends)).sort()
+        tips = self.faces.flatten()[order]
+        # Each use of an edge is paired with each later use of it.
+        uses = torch.arange(len(keys), device=keys.device)
+        later_counts = torch.searchsorted(keys, keys, right=True) - uses - 1
+        first = uses.repeat_interleave(later_counts)
+        steps = torch.arange(len(first), device=keys.device) - (later_counts.cumsum(0) - later_counts)[first]
+        return torch.stack([*decode_edges(keys[first]), tips[first], tips[first + 1 + steps]])
+
     def _mesh_indices(self, counts: list[int]) -> Tensor:
         return torch.repeat_interleave(tensor_like(counts, self.faces), output_size=sum(counts))
 
@@ -80,12 +95,15 @@ class Meshes:
         return Meshes(vertices, Topology(faces, vertex_counts, face_counts))
 
     @staticmethod
-    def of(meshes: "Meshes | Any") -> "Meshes":
-        """Convert PyTorch3D's `Meshes` to this class. A batch of this class is returned as it is."""
-        if not is_instance(meshes, "Meshes"):
+    def of(meshes: "AnyMeshes") -> "Meshes":
+        """Convert a mesh, or PyTorch3D's `Meshes`, to this class. A batch of this class is returned as it is."""
+        if isinstance(meshes, Meshes):
             return meshes
-        pairs = zip(*unpack_meshes(meshes), strict=True)
-        return Meshes.pack([Mesh(vertices, faces) for vertices, faces in pairs])
+        if is_instance(meshes, "Meshes"):
+            return Meshes.pack([Mesh(*pair) for pair in zip(*unpack_meshes(meshes), strict=True)])
+        if not isinstance(getattr(meshes, "faces", None), Tensor):
+            raise InputError(f"meshes must be a Mesh, or oneview's or PyTorch3D's Meshes, got {type(meshes).__name__}")
+        return Meshes.pack([Mesh(meshes.vertices, meshes.faces)])
 
     def to_pytorch3d(self) -> Any:
         """Convert the batch to PyTorch3D's `Meshes`. PyTorch3D must be installed."""
@@ -105,8 +123,17 @@ class Meshes:
         """Return a batch with new `vertices` (V, 3), which shares this one's topology."""
         return Meshes(vertices, self.topology)
 
+    def mean_by_mesh(self, values: Tensor, mesh_of_value: Tensor) -> Tensor:
+        """Return the (B,) mean of each mesh's `values` (N,), which is 0 if it has none."""
+        zeros = values.new_zeros(len(self))
+        counts = zeros.index_add(0, mesh_of_value, torch.ones_like(values))
+        return zeros.index_add(0, mesh_of_value, values) / counts.clamp(min=1)
+
     def __len__(self) -> int:
         return len(self.topology.vertex_counts)
+
+
+AnyMeshes = Mesh | Meshes | Any  # the last is for PyTorch3D's `Meshes`
 
 
 def merge(meshes: Sequence[Mesh]) -> Mesh:

@@ -1,6 +1,8 @@
 """Reading and writing mesh files."""
 
+import io
 import json
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,21 +16,29 @@ from trimesh.visual.material import Material, PBRMaterial, SimpleMaterial
 
 from oneview.errors import InputError
 from oneview.files import atomic
-from oneview.meshes.batch import Mesh
-from oneview.meshes.formats.common import MOST_BYTES, MOST_FACES, Polygons
+from oneview.meshes.batch import AnyMeshes, Mesh, Meshes
+from oneview.meshes.formats.common import MOST_BYTES, MOST_FACES, Paint, Polygons
 from oneview.meshes.formats.gltf import parse_gltf
 from oneview.meshes.formats.obj import parse_obj
+from oneview.meshes.formats.obj_paint import parse_obj_paint
 from oneview.meshes.formats.off import parse_off
 from oneview.meshes.formats.ply import parse_ply
 from oneview.meshes.formats.stl import parse_stl
+from oneview.meshes.textures import TexturedMesh
 from oneview.meshes.triangulate import triangulate
 
-_PARSERS = {".obj": parse_obj, ".off": parse_off, ".ply": parse_ply, ".stl": parse_stl}
+_PARSERS: dict[str, Callable[[bytes], Polygons]] = {
+    ".obj": parse_obj,
+    ".off": parse_off,
+    ".ply": parse_ply,
+    ".stl": parse_stl,
+}
 _GLTF_SUFFIXES = {".glb", ".gltf"}
 MESH_SUFFIXES = {*_PARSERS, *_GLTF_SUFFIXES}
+_WRITTEN_SUFFIXES = (".glb", ".obj", ".off", ".ply", ".stl")
 
 
-def read_mesh(path: Path) -> Mesh:
+def read_mesh(path: str | Path) -> Mesh:
     """Read the surface that a mesh file describes. Materials, lines, points and unused vertices are left out.
 
     Args:
@@ -40,8 +50,31 @@ def read_mesh(path: Path) -> Mesh:
     Raises:
         InputError: The file is missing, damaged, truncated or too large, or holds no triangles.
     """
-    vertices, faces = _read_triangles(path)
+    path = Path(path).expanduser()
+    vertices, faces, _ = _read_triangles(path)
     return _float32_mesh(vertices, faces, path)
+
+
+def read_textured_mesh(path: str | Path) -> TexturedMesh:
+    """Read the mesh that `read_mesh` gives, with its UVs, textures, and vertex and material colours.
+
+    Those are read from OBJ, PLY and glTF files, and only from the mesh's own folder. What has no colour is white.
+    """
+    path = Path(path).expanduser()
+    vertices, faces, paint = _read_triangles(path, with_paint=True)
+    shape = faces.shape
+    paint = paint or Paint(np.zeros((*shape, 2)), np.ones((*shape, 3)), np.full(shape, -1), [])
+    if not (np.isfinite(paint.uv).all() and np.isfinite(paint.colors).all()):
+        raise InputError(f"{path} has texture coordinates or colours that are not finite")
+    if paint.texture_index.max() >= len(paint.textures):
+        raise InputError(f"{path} has faces that refer to textures that it lacks")
+    return TexturedMesh(
+        *_float32_mesh(vertices, faces, path),
+        uv=torch.from_numpy(paint.uv).float(),
+        colors=torch.from_numpy(paint.colors).float().clamp(0, 1),
+        texture_index=torch.from_numpy(paint.texture_index[:, 0]).long(),
+        textures=[_decode_texture(content, path) for content in paint.textures],
+    )
 
 
 def read_centred_mesh(path: Path) -> tuple[Mesh, np.ndarray]:
@@ -55,7 +88,7 @@ def read_centred_mesh(path: Path) -> tuple[Mesh, np.ndarray]:
     Returns:
         The mesh with its bounding box centred on the origin, and the float64 (3,) centre that was subtracted.
     """
-    vertices, faces = _read_triangles(path)
+    vertices, faces, _ = _read_triangles(path)
     centre = vertices.min(axis=0) / 2 + vertices.max(axis=0) / 2
     return _float32_mesh(vertices - centre, faces, path), centre
 
@@ -87,10 +120,14 @@ def checked_mesh(vertices: np.ndarray, faces: np.ndarray, path: Path) -> Mesh:
     return _float32_mesh(vertices, faces, path)
 
 
-def write_mesh(path: Path, mesh: Mesh) -> None:
-    """Write `mesh` as it is, in the format that the suffix of `path` names."""
-    vertices = mesh.vertices.numpy(force=True)
-    faces = mesh.faces.numpy(force=True)
+def write_mesh(path: str | Path, mesh: AnyMeshes) -> None:
+    """Write `mesh` as it is, in the format that the suffix of `path` names. A batch is written as one mesh."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in _WRITTEN_SUFFIXES:
+        raise InputError(f"{path} must end in one of {', '.join(_WRITTEN_SUFFIXES)}")
+    meshes = Meshes.of(mesh)
+    vertices = meshes.vertices.numpy(force=True)
+    faces = meshes.topology.faces.numpy(force=True)
     with atomic(path) as partial:
         trimesh.Trimesh(vertices, faces, process=False).export(partial)
 
@@ -121,27 +158,45 @@ def for_viewers(mesh: Mesh) -> Mesh:
 
 # A damaged file's numbers may overflow. The checks refuse it, so NumPy need not warn as well.
 @np.errstate(all="ignore")
-def _read_triangles(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    """Return a file's float64 vertices (V, 3), all in use, and its faces (F, 3)."""
-    polygons = _read_polygons(path)
+def _read_triangles(path: Path, with_paint: bool = False) -> tuple[np.ndarray, np.ndarray, Paint | None]:
+    """Return a file's float64 vertices (V, 3), all in use, its faces (F, 3), and any paint at those (F, 3) corners."""
+    polygons = _read_polygons(path, with_paint)
     triangle_count = np.maximum(polygons.sizes - 2, 0).sum()
     _check_faces(polygons.vertices, polygons.corners, triangle_count, path)
     try:
-        faces = polygons.corners[triangulate(polygons)]
+        corners = triangulate(polygons)
     except ValueError as error:
         raise InputError(f"{path} has {error}. Export it as triangles") from None
-    if len(faces) == 0:
+    if len(corners) == 0:
         raise InputError(f"{path} holds no triangles")
-    return _drop_unused_vertices(polygons.vertices, faces)
+    paint = polygons.paint
+    if paint:
+        paint = Paint(paint.uv[corners], paint.colors[corners], paint.texture_index[corners], paint.textures)
+    return *_drop_unused_vertices(polygons.vertices, polygons.corners[corners]), paint
 
 
-def _read_polygons(path: Path) -> Polygons:
+def _decode_texture(content: bytes, path: Path) -> Tensor:
+    try:
+        return torch.from_numpy(np.array(Image.open(io.BytesIO(content)).convert("RGB"))) / 255
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path} has a texture that is not a readable picture ({type(error).__name__})") from None
+
+
+def _read_polygons(path: Path, with_paint: bool) -> Polygons:
     suffix = path.suffix.lower()
     try:
         if path.stat().st_size > MOST_BYTES:
             raise InputError(f"{path} is over {MOST_BYTES >> 30} GiB. Simplify it")
+        folder = path.resolve().parent
         if suffix in _GLTF_SUFFIXES:
-            return parse_gltf(path.read_bytes(), path.resolve().parent)
+            return parse_gltf(path.read_bytes(), folder, with_paint)
+        if with_paint and suffix == ".ply":
+            return parse_ply(path.read_bytes(), folder)
+        if with_paint and suffix == ".obj":
+            content = path.read_bytes()
+            polygons = parse_obj(content)
+            _check_faces(polygons.vertices, polygons.corners, len(polygons.sizes), path)
+            return polygons._replace(paint=parse_obj_paint(content, folder, polygons.corners))
         if suffix in _PARSERS:
             return _PARSERS[suffix](path.read_bytes())
         raise ValueError(f"its suffix is not one of {', '.join(sorted(MESH_SUFFIXES))}")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from oneview.meshes.batch import Adjacency, Meshes
+from oneview.meshes.batch import Adjacency, AnyMeshes, Meshes
 
 
 class _NeighborSum(torch.autograd.Function):
@@ -21,6 +21,11 @@ class _NeighborSum(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, grad_output: Tensor) -> tuple[Tensor, None]:
         return _NeighborSum.apply(grad_output, context.adjacency), None
+
+
+def sum_neighbors(features: Tensor, adjacency: Adjacency) -> Tensor:
+    """Return for each packed vertex the sum of its neighbours' `features` (V, C)."""
+    return _NeighborSum.apply(features, adjacency)
 
 
 class GraphConv(nn.Module):
@@ -45,14 +50,14 @@ class GraphConv(nn.Module):
         """Map the packed vertices' `features` (V, in_features) to (V, out_features), along the edges in `adjacency`."""
         output = self.own(features)
         messages = self.neighbor(features)
-        return output.add_(_NeighborSum.apply(messages, adjacency))
+        return output.add_(sum_neighbors(messages, adjacency))
 
 
-def edge_loss(meshes: Meshes | Any) -> Tensor:
+def edge_loss(meshes: AnyMeshes) -> Tensor:
     """Compute each mesh's mean squared edge length.
 
     Args:
-        meshes: A batch of B meshes, oneview's or PyTorch3D's.
+        meshes: A mesh, or a batch of B.
 
     Returns:
         (B,) losses. That of an empty mesh is 0.
@@ -61,9 +66,4 @@ def edge_loss(meshes: Meshes | Any) -> Tensor:
     sources, targets, _ = meshes.topology.adjacency
     edges = meshes.vertices.index_select(0, sources) - meshes.vertices.index_select(0, targets)  # (E, 3)
     squared_lengths = edges.square().sum(1)  # (E,)
-    mesh_of_edge = meshes.topology.mesh_of_vertex[sources]  # (E,)
-
-    zeros = edges.new_zeros(len(meshes))
-    totals = zeros.index_add(0, mesh_of_edge, squared_lengths)
-    edge_counts = zeros.index_add(0, mesh_of_edge, edges.new_ones(len(edges)))
-    return totals / edge_counts.clamp(min=1)
+    return meshes.mean_by_mesh(squared_lengths, meshes.topology.mesh_of_vertex[sources])

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from oneview.kernels.support.devices import tensor_like
-from oneview.meshes.batch import Meshes, area_vectors
+from oneview.meshes.batch import AnyMeshes, Meshes, area_vectors
 
 
 class Surface(NamedTuple):
@@ -24,11 +24,11 @@ class Surface(NamedTuple):
         return Pointclouds(self.points, self.normals)
 
 
-def sample_surface(meshes: Meshes | Any, count: int, generator: torch.Generator | None = None) -> Surface:
+def sample_surface(meshes: AnyMeshes, count: int, generator: torch.Generator | None = None) -> Surface:
     """Draw independent points from each mesh, evenly by area.
 
     Args:
-        meshes: A batch of B meshes, oneview's or PyTorch3D's.
+        meshes: A mesh, or a batch of B.
         count: The number of points for each mesh.
         generator: The source of random numbers, on the meshes' device. The default is PyTorch's global one.
 

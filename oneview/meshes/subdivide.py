@@ -1,12 +1,14 @@
 """Spheres, and splitting each triangle into four."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 import trimesh
 from torch import Tensor
 
-from oneview.meshes.batch import Mesh, Meshes, Topology, decode_edges, encode_edges
+from oneview.kernels.support.interop import is_instance
+from oneview.meshes.batch import AnyMeshes, Mesh, Meshes, Topology, decode_edges, encode_edges
 
 
 def icosphere(level: int) -> Mesh:
@@ -15,21 +17,26 @@ def icosphere(level: int) -> Mesh:
     return Mesh(torch.tensor(sphere.vertices).float(), torch.tensor(sphere.faces))
 
 
-def subdivide(meshes: Meshes | Any, features: Tensor) -> tuple[Any, Tensor]:
+def subdivide(meshes: AnyMeshes, features: Tensor | None = None) -> Any:
     """Split each triangle into four, by adding a vertex in the middle of each edge.
 
     Args:
-        meshes: A batch of meshes, oneview's or PyTorch3D's.
+        meshes: A mesh, or a batch.
         features: (V, C) features of the packed vertices.
 
     Returns:
-        The finer meshes, of the same class as `meshes`, and their (V + E, C) features. A new vertex has the mean of
-        the features at its edge's ends.
+        The finer meshes, as a `Mesh` for a single one and otherwise of the same class as `meshes`. With `features`,
+        a pair of those and their (V + E, C) features. A new vertex has the mean of those at its edge's ends.
     """
+    finer, mean_of_parents = _split_edges(Meshes.of(meshes))
+    result: Any = finer
     if not isinstance(meshes, Meshes):
-        finer, features = subdivide(Meshes.of(meshes), features)
-        return finer.to_pytorch3d(), features
+        result = finer.to_pytorch3d() if is_instance(meshes, "Meshes") else finer.unpack()[0]
+    return result if features is None else (result, mean_of_parents(features))
 
+
+def _split_edges(meshes: Meshes) -> tuple[Meshes, Callable[[Tensor], Tensor]]:
+    """Return the finer meshes, and the function that carries values from the old vertices to theirs."""
     topology = meshes.topology
     vertex_count = len(meshes.vertices)
     starts = topology.faces  # (F, 3)
@@ -60,4 +67,4 @@ def subdivide(meshes: Meshes | Any, features: Tensor) -> tuple[Any, Tensor]:
     def mean_of_parents(values: Tensor) -> Tensor:
         return (values.index_select(0, first_parents) + values.index_select(0, second_parents)) / 2
 
-    return Meshes(mean_of_parents(meshes.vertices), finer_topology), mean_of_parents(features)
+    return Meshes(mean_of_parents(meshes.vertices), finer_topology), mean_of_parents

@@ -27,7 +27,7 @@ def triangulate(polygons: Polygons) -> np.ndarray:
     Raises:
         ValueError: A concave polygon has too many corners.
     """
-    vertices, corners, sizes = polygons
+    vertices, corners, sizes, _ = polygons
     if (sizes == 3).all():
         return np.arange(len(corners)).reshape(-1, 3)
 

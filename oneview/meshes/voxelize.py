@@ -1,13 +1,11 @@
 """Meshes to voxel grids. Grids are boolean and indexed (B, z, y, x)."""
 
-from typing import Any
-
 import torch
 from torch import Tensor
 
 from oneview.kernels import rasterize
 from oneview.kernels.support.devices import tensor_like
-from oneview.meshes.batch import Meshes
+from oneview.meshes.batch import AnyMeshes, Meshes
 from oneview.meshes.cubify import UNIT_BOUNDS, Bounds
 from oneview.meshes.sampling import sample_surface
 
@@ -15,13 +13,13 @@ _SAMPLES_PER_SLICE_CELL = 64
 _CAMERA_DISTANCE = 256.0  # in grid lengths: far enough for perspective to move a depth by under 0.1% of the grid
 
 
-def voxelize(meshes: Meshes | Any, size: int, bounds: Bounds = UNIT_BOUNDS) -> Tensor:
+def voxelize(meshes: AnyMeshes, size: int, bounds: Bounds = UNIT_BOUNDS) -> Tensor:
     """Turn meshes into solid grids: the cells inside each mesh, and those that hold one of many surface samples.
 
     The samples have a fixed seed, so the result is repeatable and the global random state is left alone.
 
     Args:
-        meshes: A batch of B meshes, oneview's or PyTorch3D's.
+        meshes: A mesh, or a batch of B.
         size: The number of cells along each axis.
         bounds: The box that each grid fills.
 

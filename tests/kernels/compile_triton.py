@@ -10,24 +10,30 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 from oneview.kernels.neighbors import gpu as neighbors
-from oneview.kernels.neighbors import gpu_tree
+from oneview.kernels.neighbors import gpu_faces, gpu_k, gpu_tree
 from oneview.kernels.raster import gpu as raster
+from oneview.kernels.raster import gpu_edges
 
 PIXELS = {"PIXELS": raster.PIXELS_PER_PROGRAM}
 KERNELS = [
     (gpu_tree.keys_kernel, {}, gpu_tree.OPTIONS),
-    (gpu_tree.tiles_kernel, {}, gpu_tree.OPTIONS),
+    (gpu_tree.tiles_kernel, {"KEEP_COPIES": True}, gpu_tree.OPTIONS),
+    (gpu_tree.tiles_kernel, {"KEEP_COPIES": False}, gpu_tree.OPTIONS),
     (neighbors.nearest_kernel, {"MANHATTAN": False, "COUNT_SCANS": False}, neighbors.OPTIONS),
     (neighbors.nearest_kernel, {"MANHATTAN": True, "COUNT_SCANS": True}, neighbors.OPTIONS),
+    (gpu_k.k_nearest_kernel, {"SLOTS": 16, "MANHATTAN": False}, neighbors.OPTIONS),
+    (gpu_k.k_nearest_kernel, {"SLOTS": 128, "MANHATTAN": True}, neighbors.OPTIONS),
+    (gpu_faces.nearest_face_kernel, {}, neighbors.OPTIONS),
+    (gpu_edges.boundaries_kernel, {"PAIRS": gpu_edges.PAIRS_PER_PROGRAM}, raster.OPTIONS),
     (raster.small_faces_kernel, {"FACES": raster.FACES_PER_PROGRAM}, raster.OPTIONS),
     (raster.tiles_kernel, {"TILE": raster.TILE_SIZE}, raster.OPTIONS),
     (raster.gradient_kernel, {"HAS_BARYCENTRICS": True, "BY_PIXEL": False, **PIXELS}, raster.OPTIONS),
     (raster.gradient_kernel, {"HAS_BARYCENTRICS": False, "BY_PIXEL": True, **PIXELS}, raster.OPTIONS),
 ]
 INTEGERS = {
-    "*i64": "lengths query_lengths order nearest usable scans faces spans keys faults face_index",
-    "*i32": "ids query_ids target_ids large_faces large_counts",
-    "i32": "capacity query_capacity target_capacity max_faces height width",
+    "*i64": "lengths query_lengths target_lengths order nearest usable scans faces spans keys faults face_index",
+    "*i32": "ids query_ids target_ids large_faces large_counts opposite codes",
+    "i32": "capacity query_capacity target_capacity max_faces height width k",
 }
 
 for capability, real, (kernel, constants, options) in product((80, 90), ("fp32", "fp64"), KERNELS):
@@ -36,6 +42,8 @@ for capability, real, (kernel, constants, options) in product((80, 90), ("fp32",
     if real == "fp64":  # a launch turns an integer that equals 1 into a constant, which must compile too
         constants = constants | {name: 1 for name, kind in signature.items() if kind == "i32"}
         signature |= dict.fromkeys(constants, "constexpr")
+    if "SLOTS" in constants:
+        options = options | {"num_warps": constants["SLOTS"] // (8 if real == "fp64" else 16)}
     binary = triton.compile(ASTSource(kernel, signature, constants), GPUTarget("cuda", capability, 32), options)
     assert f".target sm_{capability}" in binary.asm["ptx"] and "fma." not in binary.asm["ptx"], "it would round apart"
     assert "div.full" not in binary.asm["ptx"] or kernel is gpu_tree.keys_kernel, "only the sorting may be approximate"

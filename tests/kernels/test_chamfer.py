@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 from oneview.errors import InputError
@@ -50,7 +51,6 @@ def test_normal_loss(abs_cosine, expected):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"x_normals": X}, "both x_normals and y_normals"),
         ({"x_normals": Y, "y_normals": Y}, "x_normals must be"),
         ({"weights": torch.tensor([-1.0])}, "zero or positive"),
         ({"norm": 1, "metric": "euclidean"}, "norm must be"),
@@ -85,3 +85,29 @@ def test_first_and_second_derivatives_by_finite_differences(metric):
 
     inputs = [torch.rand(2, count, 3, dtype=torch.float64, requires_grad=True) for count in (5, 6)]
     assert torch.autograd.gradcheck(loss, inputs) and torch.autograd.gradgradcheck(loss, inputs)
+
+
+def test_points_in_a_plane_and_normals_for_one_cloud():
+    loss, normal_loss = chamfer_distance(X[..., :2], Y[:, :2, :2], x_normals=X[..., :2])
+    assert loss.item() == pytest.approx(26) and normal_loss is None
+
+
+@pytest.mark.parametrize("cloud", [X.tolist(), X.numpy()])
+def test_what_is_not_a_tensor_is_a_value_error(cloud):
+    with pytest.raises(ValueError, match="x must be a tensor"):
+        chamfer_distance(cloud, Y)
+
+
+def test_torch_func_and_forward_mode_agree_with_autograd():
+    def loss(x):
+        return chamfer_distance(x[None], Y)[0]
+
+    clouds = torch.rand(4, 6, 3, requires_grad=True)
+    losses = torch.stack([loss(x) for x in clouds])
+    (expected,) = torch.autograd.grad(losses.sum(), clouds)
+    assert_close(torch.vmap(torch.func.grad_and_value(loss))(clouds.detach()), (expected, losses))
+
+    tangent = torch.randn(6, 3)
+    with forward_ad.dual_level():
+        found = forward_ad.unpack_dual(loss(forward_ad.make_dual(clouds[0].detach(), tangent))).tangent
+    assert_close(found, (expected[0] * tangent).sum())

@@ -108,7 +108,7 @@ def test_a_bad_point_is_named(device, value):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ((torch.rand(5, 3), torch.rand(1, 5, 3)), r"x must be \(B, N, 3\), got \(5, 3\)"),
+        ((torch.rand(5, 3), torch.rand(1, 5, 3)), r"x must be \(B, N, 3\) or \(B, N, 2\), got \(5, 3\)"),
         ((torch.rand(2, 5, 3), torch.rand(1, 5, 3)), "share a batch size"),
         ((torch.rand(1, 5, 3), torch.rand(1, 5, 3), torch.tensor([6])), "x_lengths must lie between 0 and 5"),
         ((torch.rand(1, 5, 3), torch.rand(1, 5, 3), None, torch.tensor([2.0])), "y_lengths must be 1 integers"),
@@ -126,6 +126,45 @@ def test_faults_are_named_beside_an_empty_cloud():
             nearest_neighbors(*clouds)
     with pytest.raises(InputError, match="x_lengths must lie between 0 and 2"):
         nearest_neighbors(torch.zeros(1, 2, 3), empty, torch.tensor([3]))
+
+
+@pytest.mark.parametrize("kind", CLOUDS)
+def test_k_neighbours_match_brute_force(device, kind):
+    x, y = CLOUDS[kind](40), CLOUDS[kind](150)
+    manhattan = kind == "planar"
+    metric = "manhattan" if manhattan else "squared"
+    distance, index = nearest_neighbors(x[None].to(device), y[None].to(device), k=5, metric=metric)
+    true_distance, true_index = reference.k_nearest_neighbors(x, y, 5, manhattan)
+    assert index[0].cpu().equal(true_index)
+    assert_close(distance[0].cpu().double(), true_distance, rtol=1e-5, atol=0)
+
+
+@pytest.mark.parametrize(("kind", "k"), list(zip(CLOUDS, [1, 16, 128, 7, 33, 40, 17, 2], strict=True)))
+def test_k_neighbours_in_deep_trees(kind, k):
+    x, y = CLOUDS[kind](600).double(), CLOUDS[kind](5000).double()
+    assert nearest_neighbors(x[None], y[None], k=k).index[0].equal(reference.k_nearest_neighbors(x, y, k)[1])
+
+
+def test_k_neighbours_run_out_in_short_clouds_and_have_gradients(device):
+    x, y = (torch.rand(3, count, 3, dtype=torch.float64, requires_grad=True) for count in (6, 9))
+    distance, index = nearest_neighbors(
+        x.to(device), y.to(device), torch.tensor([6, 4, 6]), torch.tensor([9, 2, 0]), k=3
+    )
+    expected = torch.zeros(3, 6, 3, dtype=torch.float64)
+    expected[0] = reference.k_nearest_neighbors(x[0], y[0], 3)[0]
+    expected[1, :4, :2] = reference.k_nearest_neighbors(x[1, :4], y[1, :2], 2)[0]
+    assert_close(distance.cpu(), expected)
+    assert (index.cpu() == -1).equal(expected == 0)
+    weights = torch.randn_like(expected)
+    assert_close(torch.autograd.grad(distance.cpu(), (x, y), weights), torch.autograd.grad(expected, (x, y), weights))
+
+
+def test_k_is_checked_as_are_the_points(device):
+    x = torch.rand(1, 5, 3, device=device)
+    with pytest.raises(InputError, match="k must be from 1 to 128"):
+        nearest_neighbors(x, x, k=0)
+    with pytest.raises(InputError, match="must be finite"):
+        nearest_neighbors(x, x * torch.nan, k=2)
 
 
 def test_opcheck(device):

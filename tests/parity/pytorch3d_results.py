@@ -3,8 +3,9 @@
 import sys
 
 import torch
-from pytorch3d.loss import chamfer_distance, mesh_edge_loss
-from pytorch3d.ops import GraphConv, cubify, vert_align
+from pytorch3d.loss import chamfer_distance, mesh_edge_loss, mesh_laplacian_smoothing, mesh_normal_consistency
+from pytorch3d.loss.point_mesh_distance import point_face_distance
+from pytorch3d.ops import GraphConv, cubify, knn_points, vert_align
 from pytorch3d.renderer import MeshRasterizer, RasterizationSettings
 from pytorch3d.structures import Meshes
 from pytorch3d.utils import cameras_from_opencv_projection
@@ -41,4 +42,17 @@ results["align"] = {
     padding: vert_align(given["maps"], meshes, return_packed=True, padding_mode=padding, align_corners=True)
     for padding in ("border", "zeros")
 }
+results["vertex_normals"] = meshes.verts_normals_packed()
+for loss in (mesh_laplacian_smoothing, mesh_normal_consistency):
+    moving = meshes.verts_packed().clone().requires_grad_()
+    value = loss(Meshes(list(moving.split(meshes.num_verts_per_mesh().tolist())), meshes.faces_list()))
+    results[loss.__name__] = value, torch.autograd.grad(value, moving)
+
+clouds = [given[name].clone().requires_grad_() for name in ("x", "y")]
+found = knn_points(*clouds, K=7)
+results["k_nearest"] = found.dists, found.idx, torch.autograd.grad(found.dists, clouds, found.dists.detach())
+
+points, first = (3 * given["y"][0] - given["y"].new_tensor([1.5, 1.5, -1])).requires_grad_(), torch.zeros(1).long()
+distances = point_face_distance(points, first, vertices[given["faces"]], first, len(points), 0.0)
+results["point_to_mesh"] = distances, torch.autograd.grad(distances.sum(), [points, vertices])
 torch.save(results, sys.argv[2])

@@ -9,8 +9,18 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from oneview.kernels import chamfer_distance, rasterize
-from oneview.meshes import GraphConv, Mesh, Meshes, align_vertices, cubify, edge_loss
+from oneview.kernels import chamfer_distance, nearest_neighbors, point_to_mesh, rasterize
+from oneview.meshes import (
+    GraphConv,
+    Mesh,
+    Meshes,
+    align_vertices,
+    cubify,
+    edge_loss,
+    laplacian_smoothing,
+    normal_consistency,
+    vertex_normals,
+)
 
 pytestmark = pytest.mark.skipif(not os.environ.get("PYTORCH3D_PYTHON"), reason="PYTORCH3D_PYTHON is not set")
 
@@ -110,3 +120,26 @@ def test_vertex_alignment(given, theirs, meshes, padding):
 
 def test_edge_loss(theirs, meshes):
     assert_close(edge_loss(meshes).mean(), theirs["edge_loss"])
+
+
+def test_vertex_normals(theirs, meshes):
+    assert_close(vertex_normals(meshes), theirs["vertex_normals"])
+
+
+@pytest.mark.parametrize("loss", [laplacian_smoothing, normal_consistency])
+def test_regularisers(theirs, meshes, loss):
+    vertices = meshes.vertices.clone().requires_grad_()
+    value = loss(meshes.with_vertices(vertices)).mean()
+    assert_close((value, torch.autograd.grad(value, vertices)), theirs[f"mesh_{loss.__name__}"])
+
+
+def test_k_nearest_neighbours(given, theirs):
+    clouds = given.x.clone().requires_grad_(), given.y.clone().requires_grad_()
+    distance, index = nearest_neighbors(*clouds, k=7)
+    assert_close((distance, index, torch.autograd.grad(distance, clouds, distance.detach())), theirs["k_nearest"])
+
+
+def test_point_to_mesh(given, theirs):
+    inputs = (3 * given.y[0] - torch.tensor([1.5, 1.5, -1])).requires_grad_(), given.vertices.clone().requires_grad_()
+    distance = point_to_mesh(*inputs, given.faces).distance
+    assert_close((distance, torch.autograd.grad(distance.sum(), inputs)), theirs["point_to_mesh"], atol=1e-4, rtol=1e-4)

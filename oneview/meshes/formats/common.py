@@ -1,6 +1,7 @@
 """What the parsers share: their result, their limits and the decoding of text."""
 
 import codecs
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,22 @@ MOST_FACES = 20_000_000
 MOST_BYTES = 2 << 30
 
 
+class Paint(NamedTuple):
+    """What colours each of the C corners of some polygons."""
+
+    uv: np.ndarray  # (C, 2), with v up
+    colors: np.ndarray  # (C, 3) from 0 to 1
+    texture_index: np.ndarray  # (C,) into `textures`, or -1
+    textures: list[bytes]  # image files
+
+
 class Polygons(NamedTuple):
     """Faces with any number of corners, stored end to end in the file's order."""
 
     vertices: np.ndarray  # (V, 3) float64
     corners: np.ndarray  # (C,) int64, the vertex at each corner of each polygon
     sizes: np.ndarray  # (P,) int64, each polygon's number of corners
+    paint: Paint | None = None  # only if it was asked for, and the format has any
 
     @staticmethod
     def from_triangles(vertices: np.ndarray, faces: np.ndarray) -> "Polygons":
@@ -34,6 +45,24 @@ def decode_text(content: bytes) -> str:
     # Only names and comments hold anything but ASCII, so an unknown encoding does no harm.
     text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def file_inside(folder: Path, name: str, kind: str) -> Path:
+    """Return a file that a mesh names, which must be in or under its own resolved `folder`."""
+    # Links are resolved before the check, so that a downloaded model cannot pull in any other file.
+    path = (folder / name.replace("\\", "/")).resolve()
+    if not path.is_relative_to(folder):
+        raise ValueError(f"its {kind} {name[:100]!r} is outside its folder")
+    if not path.is_file():
+        raise ValueError(f"its {kind} {name[:100]!r} is missing")
+    if path.stat().st_size > MOST_BYTES:
+        raise ValueError(f"its {kind} {name[:100]!r} is over {MOST_BYTES >> 30} GiB")
+    return path
+
+
+def unit_colors(colors: np.ndarray) -> np.ndarray:
+    """Bring colours from 0 to 255 down to 0 to 1. Text formats do not say which of the two they use."""
+    return colors / 255 if colors.max() > 1.5 else colors
 
 
 def positions_in_groups(sizes: np.ndarray) -> np.ndarray:

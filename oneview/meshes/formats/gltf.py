@@ -12,8 +12,9 @@ import DracoPy
 import numpy as np
 from trimesh import transformations
 
-from oneview.meshes.formats.common import Polygons, check_face_count
+from oneview.meshes.formats.common import Paint, Polygons, check_face_count
 from oneview.meshes.formats.gltf_buffers import GltfFile
+from oneview.meshes.formats.gltf_paint import primitive_paint
 
 _TRIANGLES = 4
 _STRIP = 5
@@ -21,15 +22,16 @@ _FAN = 6
 _DRACO = "KHR_draco_mesh_compression"
 _INSTANCING = "EXT_mesh_gpu_instancing"
 
-_Triangles = tuple[np.ndarray, np.ndarray]  # vertices (V, 3) and faces (F, 3)
+_Triangles = tuple[np.ndarray, np.ndarray]  # vertices (V, 3), with any paint in further columns, and faces (F, 3)
 
 
-def parse_gltf(content: bytes, folder: Path) -> Polygons:
+def parse_gltf(content: bytes, folder: Path, with_paint: bool = False) -> Polygons:
     """Gather the triangles of a glTF file's default scene, in the scene's frame. Skins and morphs are not applied.
 
     Args:
         content: The file's bytes.
         folder: The folder that holds the file. No buffer is read from outside it.
+        with_paint: Whether to read the base colours too.
     """
     file = GltfFile(content, folder)
     _check_supported(file.tree)
@@ -42,7 +44,7 @@ def parse_gltf(content: bytes, folder: Path) -> Polygons:
         if "mesh" not in node:
             continue
         if node["mesh"] not in meshes:
-            meshes[node["mesh"]] = _read_mesh(file, node["mesh"])
+            meshes[node["mesh"]] = _read_mesh(file, node["mesh"], with_paint)
         vertices, faces = meshes[node["mesh"]]
         if len(faces) == 0:
             continue
@@ -59,7 +61,14 @@ def parse_gltf(content: bytes, folder: Path) -> Polygons:
         if instances:
             matrices = matrices @ _trs_matrices(instances)  # (instances, 4, 4)
         parts.append(_place(vertices, faces, matrices))
-    return Polygons.from_triangles(*_concatenate(parts))
+    vertices, faces = _concatenate(parts)
+    polygons = Polygons.from_triangles(vertices[:, :3], faces)
+    if not with_paint or len(faces) == 0:
+        return polygons
+    paint = vertices[polygons.corners, 3:]
+    images = np.unique(paint[paint[:, 5] >= 0, 5]).astype(int)
+    texture_index = np.where(paint[:, 5] >= 0, images.searchsorted(paint[:, 5]), -1)
+    return polygons._replace(paint=Paint(paint[:, :2], paint[:, 2:5], texture_index, list(map(file.image, images))))
 
 
 def _check_supported(tree: dict[str, Any]) -> None:
@@ -124,15 +133,16 @@ def _trs_matrices(trs: dict[str, np.ndarray]) -> np.ndarray:
 def _place(vertices: np.ndarray, faces: np.ndarray, matrices: np.ndarray) -> _Triangles:
     """Make one copy of a mesh for each of `matrices` (N, 4, 4)."""
     linear = matrices[:, :3, :3]
-    placed_vertices = vertices @ linear.mT + matrices[:, None, :3, 3]  # (N, V, 3)
+    placed_vertices = np.tile(vertices, (len(matrices), 1, 1))  # (N, V, columns)
+    placed_vertices[..., :3] = vertices[:, :3] @ linear.mT + matrices[:, None, :3, 3]
     placed_faces = faces + len(vertices) * np.arange(len(matrices))[:, None, None]  # (N, F, 3)
     # A mirror would turn the faces inside out.
     is_mirrored = np.linalg.det(linear) < 0
     placed_faces[is_mirrored] = placed_faces[is_mirrored, :, ::-1]
-    return placed_vertices.reshape(-1, 3), placed_faces.reshape(-1, 3)
+    return placed_vertices.reshape(-1, vertices.shape[1]), placed_faces.reshape(-1, 3)
 
 
-def _read_mesh(file: GltfFile, index: int) -> _Triangles:
+def _read_mesh(file: GltfFile, index: int, with_paint: bool) -> _Triangles:
     parts = []
     face_count = 0
     for primitive in file.item("meshes", index)["primitives"]:
@@ -140,9 +150,13 @@ def _read_mesh(file: GltfFile, index: int) -> _Triangles:
         if not is_surface or "POSITION" not in primitive["attributes"]:
             continue
         if _DRACO in primitive.get("extensions", {}):
+            if with_paint:
+                raise ValueError("colours are not read from Draco data. Export it without compression")
             vertices, faces = _decode_draco(file, primitive)
         else:
             vertices, faces = _read_primitive(file, primitive)
+        if with_paint:
+            vertices = np.column_stack([vertices, primitive_paint(file, primitive, len(vertices))])
         face_count += len(faces)
         check_face_count(face_count)
         # Primitives often share one long array of positions, which must not be copied for each.
@@ -189,7 +203,7 @@ def _decode_draco(file: GltfFile, primitive: dict[str, Any]) -> _Triangles:
 
 
 def _concatenate(parts: list[_Triangles]) -> _Triangles:
-    all_vertices = [np.empty((0, 3), np.float64)]
+    all_vertices = [np.empty((0, parts[0][0].shape[1] if parts else 3), np.float64)]
     all_faces = [np.empty((0, 3), np.int64)]
     vertex_count = 0
     for vertices, faces in parts:

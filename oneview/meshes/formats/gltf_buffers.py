@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
-from oneview.meshes.formats.common import MOST_BYTES, MOST_FACES, decode_text
+from oneview.meshes.formats.common import MOST_BYTES, MOST_FACES, decode_text, file_inside
 
 _COMPONENT_TYPES = {5120: "<i1", 5121: "<u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
@@ -61,6 +61,11 @@ class GltfFile:
             self._arrays[index] = self._decode_accessor(index)
         return self._arrays[index]
 
+    def image(self, index: int) -> bytes:
+        """Return the bytes of an image's file."""
+        image = self.item("images", index)
+        return self._read_uri(image["uri"], "texture") if "uri" in image else bytes(self.view(image["bufferView"]))
+
     def _decode_accessor(self, index: int) -> np.ndarray:
         accessor = self.item("accessors", index)
         dtype = np.dtype(_COMPONENT_TYPES[accessor["componentType"]])
@@ -97,23 +102,17 @@ class GltfFile:
     def _load_buffer(self, index: int) -> memoryview:
         buffer = self.item("buffers", index)
         uri = buffer.get("uri")
-        if uri is None:
-            data = self._binary_chunk
-        elif uri.startswith("data:"):
-            data = memoryview(base64.b64decode(uri.partition(",")[2]))
-        else:
-            data = memoryview(self._read_file(uri))
+        data = self._binary_chunk if uri is None else memoryview(self._read_uri(uri, "buffer"))
         if len(data) < buffer["byteLength"]:
             raise ValueError(f"buffers[{index}] is truncated: {len(data):,} of {buffer['byteLength']:,} bytes")
         return data
 
-    def _read_file(self, uri: str) -> bytes:
-        # Links are resolved before the check, so that a downloaded model cannot pull in any other file.
-        path = (self._folder / unquote(uri)).resolve()
-        if urlsplit(uri).scheme or not path.is_relative_to(self._folder):
-            raise ValueError(f"its buffer {uri[:100]!r} is outside its folder")
-        if not path.is_file():
-            raise ValueError(f"its buffer {uri[:100]!r} is missing")
+    def _read_uri(self, uri: str, kind: str) -> bytes:
+        if uri.startswith("data:"):
+            return base64.b64decode(uri.partition(",")[2])
+        if urlsplit(uri).scheme:
+            raise ValueError(f"its {kind} {uri[:100]!r} is outside its folder")
+        path = file_inside(self._folder, unquote(uri), kind)
         if path not in self._files:
             self._file_bytes += path.stat().st_size
             if self._file_bytes > MOST_BYTES:

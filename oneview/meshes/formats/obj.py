@@ -12,7 +12,7 @@ _CONTINUED_LINE = re.compile(r"\\\n(?=[ \t]*[-+.\d])")
 
 def parse_obj(content: bytes) -> Polygons:
     """Parse the `v` and `f` lines of an OBJ file. It states no counts, so a cut between lines cannot be noticed."""
-    lines = _CONTINUED_LINE.sub(" ", decode_text(content)).split("\n")
+    lines = obj_lines(content)
     vertices: list[tuple[float, float, float]] = []
     corners: list[int] = []
     sizes: list[int] = []
@@ -31,6 +31,10 @@ def parse_obj(content: bytes) -> Polygons:
     if _is_cut_face(lines[-1]):
         raise ValueError("it is truncated in its last face")
     return Polygons(np.array(vertices).reshape(-1, 3), np.array(corners, np.int64), np.array(sizes, np.int64))
+
+
+def obj_lines(content: bytes) -> list[str]:
+    return _CONTINUED_LINE.sub(" ", decode_text(content)).split("\n")
 
 
 def _parse_face(words: list[str], vertex_count: int) -> list[int]:

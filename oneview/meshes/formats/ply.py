@@ -3,11 +3,20 @@
 import codecs
 import re
 import struct
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from oneview.meshes.formats.common import Polygons, check_face_count, decode_text, positions_in_groups
+from oneview.meshes.formats.common import (
+    Paint,
+    Polygons,
+    check_face_count,
+    decode_text,
+    file_inside,
+    positions_in_groups,
+    unit_colors,
+)
 
 # The codes mean the same to NumPy and to `struct`.
 _TYPE_CODES = {
@@ -17,6 +26,8 @@ _TYPE_CODES = {
 }  # fmt: skip
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _CORNER_NAMES = ("vertex_indices", "vertex_index")
+_COLOR_NAMES = ("red", "green", "blue")
+_UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 
 
 class _Property(NamedTuple):
@@ -36,20 +47,25 @@ class _Column(NamedTuple):
     lengths: np.ndarray | None  # (rows,) for a list
 
 
-def parse_ply(content: bytes) -> Polygons:
-    """Parse the positions and faces of a text or binary PLY file."""
+def parse_ply(content: bytes, paint_folder: Path | None = None) -> Polygons:
+    """Parse a text or binary PLY file. Given its `paint_folder`, read its colours, UVs and textures too."""
     header, body = _split_header(content)
     elements, is_text = _parse_header(header)
     if is_text:
         # Text becomes a binary body of doubles, so that one reader serves both, and no digit is lost.
         body = np.fromstring(body.strip(b" \t\r\n\0\x1a"), sep=" ").tobytes()
 
-    wanted = {"vertex": ("x", "y", "z"), "face": _CORNER_NAMES}
+    wanted: dict[str, tuple[str, ...]] = {"vertex": ("x", "y", "z"), "face": _CORNER_NAMES}
+    if paint_folder:
+        wanted["vertex"] += (*_COLOR_NAMES, *(name for pair in _UV_NAMES for name in pair))
+        wanted["face"] += (*_COLOR_NAMES, "texcoord", "texnumber")
     columns: dict[str, _Column] = {}
+    by_element: dict[str, dict[str, _Column]] = {}
     offset = 0
     for element in elements:
         found, offset = _read_element(body, offset, element, wanted.get(element.name, ()))
         columns |= found
+        by_element[element.name] = found
     if is_text and offset < len(body):
         raise ValueError("it holds more numbers than its header states")
 
@@ -62,7 +78,35 @@ def parse_ply(content: bytes) -> Polygons:
     corners = faces.values.astype(np.int64)
     if (corners != faces.values).any():
         raise ValueError("its faces have indices that are not whole numbers")
-    return Polygons(vertices, corners, faces.lengths)
+    polygons = Polygons(vertices, corners, faces.lengths)
+    if paint_folder is None:
+        return polygons
+    return polygons._replace(paint=_paint(polygons, by_element["vertex"], by_element["face"], header, paint_folder))
+
+
+def _paint(
+    polygons: Polygons, vertex: dict[str, _Column], face: dict[str, _Column], header: str, folder: Path
+) -> Paint:
+    """Gather the paint from the columns of the vertices and of the faces, with textures as MeshLab names them."""
+    count = len(polygons.corners)
+    face_of_corner = np.arange(len(polygons.sizes)).repeat(polygons.sizes)
+    uv = np.zeros((count, 2))
+    for names in _UV_NAMES:
+        if all(name in vertex for name in names):
+            uv = np.column_stack([vertex[name].values for name in names])[polygons.corners]
+    if "texcoord" in face:
+        uv = face["texcoord"].values.reshape(count, 2)
+
+    if files := re.findall(r"^\s*comment\s+TextureFile\s+(.*\S)", header, re.MULTILINE | re.IGNORECASE):
+        texture_index = face["texnumber"].values[face_of_corner] if "texnumber" in face else np.zeros(count)
+        textures = [file_inside(folder, name, "texture").read_bytes() for name in files]
+        return Paint(uv, np.ones((count, 3)), texture_index, textures)
+
+    colors = np.ones((count, 3))
+    for columns, rows in ((face, face_of_corner), (vertex, polygons.corners)):
+        if all(name in columns for name in _COLOR_NAMES):
+            colors = unit_colors(np.column_stack([columns[name].values for name in _COLOR_NAMES]))[rows]
+    return Paint(uv, colors, np.full(count, -1), [])
 
 
 def _split_header(content: bytes) -> tuple[str, bytes]:
