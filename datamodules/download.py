@@ -1,7 +1,10 @@
 """Resumable, verified downloads."""
 
 import hashlib
+import shutil
+import tarfile
 import zipfile
+import zlib
 from collections.abc import Container
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -13,7 +16,7 @@ from rich.progress import DownloadColumn, TransferSpeedColumn
 from oneview import __version__
 from oneview.errors import InputError
 from oneview.files import atomic
-from oneview.terminal import progress_bar
+from oneview.terminal import progress_bar, say
 
 _ATTEMPTS = 5
 _TIMEOUT_SECONDS = 60
@@ -47,6 +50,32 @@ def download(source: Source, folder: Path) -> Path:
         partial.unlink()
         raise InputError(f"The file that {source.url} sent {problem}. {by_hand}")
     return partial.replace(path)
+
+
+def download_folder(source: Source, folder: Path) -> Path:
+    """Fetch a zip or tar file to beside `folder`, unpack it as that folder, and return the archive's path.
+
+    The folder must be missing or empty. It appears whole or not at all, and takes the place of the archive's top
+    folder if there is just one.
+    """
+    folder = folder.resolve()
+    archive = download(source, folder.parent)
+    staging = folder.with_name(f".{folder.name}.unpacking")
+    shutil.rmtree(staging, ignore_errors=True)
+    try:
+        if archive.suffix == ".zip":
+            extract(archive, staging, last=())
+        else:
+            say(f"Unpacking {archive.name}")
+            shutil.unpack_archive(archive, staging, filter="data")
+        entries = [path for path in staging.glob("[!.]*") if path.name != "__MACOSX"]
+        has_top_folder = len(entries) == 1 and entries[0].is_dir()
+        (entries[0] if has_top_folder else staging).rename(folder)
+    except (zipfile.BadZipFile, tarfile.TarError, shutil.ReadError, zlib.error, EOFError) as error:
+        raise InputError(f"{archive} cannot be unpacked ({error}). Delete it, and run the command again.") from None
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
+    return archive
 
 
 def _fetch_rest(url: str, partial: Path) -> None:

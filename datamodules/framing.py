@@ -9,6 +9,7 @@ from oneview.datamodules.base import DataConfig
 from oneview.datamodules.splits import SplitRule
 from oneview.errors import InputError
 from oneview.media.cropping import Box, check_crop, crop_box, fitted_crop
+from oneview.published import download_hint
 
 
 @dataclass
@@ -51,7 +52,8 @@ class FramedDataConfig(DataConfig):
 def explain_missing(root: Path, split: str, kind: str, present: Collection[str]) -> str:
     """Say why a folder of `kind`, whose `present` splits have samples, gives none for `split`."""
     if not present:
-        return f"{root} has no {kind} for the {split} part. Set data.root to a folder that has some."
+        advice = download_hint(root) or "Set data.root to a folder that has some."
+        return f"{root} has no {kind} for the {split} part. {advice}"
     if split == "train":
         return f"{root} has no train {kind} that are not held out too. Add some, in a folder called train."
     return (

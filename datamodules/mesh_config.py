@@ -24,6 +24,7 @@ class MeshDataConfig(DataConfig):
     short_side: Annotated[int, Between(32, 4096)] = 800  # photos are resized to this,
     long_side: Annotated[int, Between(32, 8192)] = 1333  # or further until their long side fits
     flip: bool = True
+    other_views: Annotated[int, Between(0, 24)] = 0  # for shapenet: how many give a training sample their silhouettes
     generate: FurnitureConfig | None = None  # use generated furniture, kept in a subfolder of the root
 
     def check_reopened(self, stored: dict[str, Any]) -> None:

@@ -24,3 +24,5 @@ class Paper(NamedTuple):
     writer: type[ResultWriter] | None = None  # for `oneview predict`
     recognize_released: Callable[[dict[str, Any]], Released | None] = lambda _: None  # for `oneview import`
     name: str | None = None  # of its section in the presets
+    # The `model.<section>.<switch>` keys that trained weights depend on, and so stay on after `run.init_from`.
+    inherited: tuple[tuple[str, str], ...] = ()

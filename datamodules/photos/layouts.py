@@ -44,9 +44,8 @@ def list_synface(root: Path, rule: SplitRule, split_version: int) -> Sources:
     images = [path for path in images if path.relative_to(root).parts[1:2] == ("image",)]
     if not images:
         raise InputError(
-            f"{root} has no train/image or test/image folder. For photos without depth, set data.layout=folder. Or get "
-            "synface with the authors' script in github.com/elliottwu/unsup3d and set data.root to it, or try the "
-            "experiment unsup3d_demo, which needs no dataset."
+            f"{root} has no train/image or test/image folder. For photos without depth, set data.layout=folder. The "
+            "experiment unsup3d_demo needs no dataset. To get the authors' faces, run: oneview data download synface"
         )
     paths = sort_into_sources(root, images, rule, "data.split")
     if rule == "auto" and POOL in paths:  # they may be views of one object, so a draw could leak

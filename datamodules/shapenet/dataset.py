@@ -23,9 +23,11 @@ from oneview.datamodules.shapenet.layout import Model
 from oneview.datamodules.shapenet.prepare import ARRAYS, CACHED_POINTS, cache_entry, prepare
 from oneview.datamodules.solids import unpack_solid
 from oneview.errors import InputError
-from oneview.media.images import read_image
+from oneview.media.images import open_image, read_image
 from oneview.meshes import Mesh
 from oneview.terminal import listing
+
+SILHOUETTE_SIDE = 64
 
 
 class Views(NamedTuple):
@@ -39,6 +41,9 @@ class Views(NamedTuple):
     solid: Tensor  # (z, y, x) booleans
     camera_to_solid: Tensor  # (3, 4), into the grid's [-1, 1] cube
     side: Tensor  # the longest of the true mesh's box
+    # The K other views of `data.other_views`, in training only.
+    silhouettes: Tensor = torch.zeros(0, SILHOUETTE_SIDE, SILHOUETTE_SIDE)  # (K, 64, 64) coverage from 0 to 1
+    to_other_views: Tensor = torch.zeros(0, 3, 4)  # (K, 3, 4), into their camera frames
 
 
 class ViewDataset(Dataset[Views]):
@@ -75,7 +80,7 @@ class ViewDataset(Dataset[Views]):
         shift = seed // 2 % CACHED_POINTS  # so that a loss on the first few thousand sees other points each time
         points = torch.from_numpy(arrays["points"]).float().roll(shift, 0)
         normals = torch.from_numpy(arrays["normals"]).float().roll(shift, 0)
-        return Views(
+        views = Views(
             number=torch.tensor(number),
             image=image,
             label=torch.tensor(self.config.classes.index(model.synset)),
@@ -85,6 +90,18 @@ class ViewDataset(Dataset[Views]):
             camera_to_solid=(pose @ torch.from_numpy(arrays["solid_to_mesh"])).inverse()[:3],
             side=torch.tensor(arrays["sides"][view]),
         )
+        if not (self.config.other_views and isinstance(index, Draw)):
+            return views
+        others = self._draw_other_views(number, seed)
+        silhouettes = [_read_silhouette(model.image_folder / str(name)) for name in arrays["names"][others]]
+        to_other_views = torch.from_numpy(arrays["poses"][others]) @ pose.inverse()
+        return views._replace(silhouettes=torch.stack(silhouettes), to_other_views=to_other_views)
+
+    def _draw_other_views(self, number: int, seed: int) -> np.ndarray:
+        """Draw from the same model's other views in this split. Too few are repeated, and a lone view is its own."""
+        first, stop = self.model_of.searchsorted([self.model_of[number], self.model_of[number] + 1])
+        rows = [row for row in range(first, stop) if row != number] or [number]
+        return self.view_of[np.resize(np.random.default_rng(seed).permutation(rows), self.config.other_views)]
 
     def true_mesh(self, number: int) -> Mesh:
         """Read a view's mesh, in the camera frame. Only pictures need it."""
@@ -92,6 +109,14 @@ class ViewDataset(Dataset[Views]):
         vertices, faces = model.read_mesh()
         _, poses = model.read_views()
         return Mesh(transform_points(vertices, poses[self.view_of[number]]), faces)
+
+
+def _read_silhouette(path: Path) -> Tensor:
+    with open_image(path) as picture:
+        if not picture.has_transparency_data:
+            raise InputError(f"{path} has no transparent background, from which data.other_views takes a silhouette.")
+        alpha = picture.convert("RGBA").getchannel("A")
+    return pil_to_tensor(alpha.resize((SILHOUETTE_SIDE, SILHOUETTE_SIDE), Image.Resampling.BILINEAR))[0] / 255
 
 
 def _prepare_split(views: Mapping[Model, list[int]], folder: Path) -> None:

@@ -97,10 +97,9 @@ def read_split(root: Path, synsets: list[str]) -> dict[str, dict[Model, list[int
     wanted = [SPLIT_FILE] if processed else [SPLIT_FILE, RENDERINGS, MESHES]
     if missing := [name for name in wanted if not (root / name).exists()]:
         raise InputError(
-            f"{root} lacks {' and '.join(missing)}. Get {MESHES} (v2 does not fit the images) from shapenet.org, "
-            f"{RENDERINGS} from github.com/chrischoy/3D-R2N2, and the split from "
-            f"https://dl.fbaipublicfiles.com/meshrcnn/shapenet/{SPLIT_FILE}; or set data.root to where they are. "
-            "The experiment meshrcnn_shapenet_demo needs no dataset."
+            f"{root} lacks {' and '.join(missing)}. `oneview data download shapenet` fetches the split and "
+            f"{RENDERINGS}, and {MESHES} (v2 does not fit the images) is at shapenet.org. Or set data.root to where "
+            "they are. The experiment meshrcnn_shapenet_demo needs no dataset."
         )
     content = read_json(path)
     splits = defaultdict[str, dict[Model, list[int]]](dict)

@@ -44,7 +44,8 @@ def list_clips(root: Path, rule: SplitRule, split_version: int) -> ClipListing:
     if not root.is_dir():
         raise InputError(
             f"There is no folder {root}. Set data.root to a folder of videos, GIFs or folders of frames, "
-            "or try the experiment dynamics_demo, which needs no dataset."
+            "or try the experiment dynamics_demo, which needs no dataset. To get the authors' Exercise set, run: "
+            "oneview data download exercise"
         )
     files = list_collection(root)
     is_format_1 = split_version == 1 and rule == "auto"

@@ -7,7 +7,7 @@ from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
 from oneview.datamodules.shapenet.datamodule import ShapeNetDataModule
 from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
 from oneview.lightning_modules.meshrcnn.module import MeshRCNN
-from oneview.lightning_modules.meshrcnn.objects.released import recognize
+from oneview.lightning_modules.meshrcnn.released import recognize
 from oneview.lightning_modules.meshrcnn.writer import MeshWriter
 from oneview.lightning_modules.paper import Paper
 
@@ -20,4 +20,13 @@ def _datamodule(config: MeshDataConfig, seed: int) -> DataModule:
     return _DATAMODULES[config.layout](config, seed)
 
 
-PAPER = Paper(MeshRCNNConfig, MeshRCNN, MeshDataConfig, _datamodule, MeshWriter, recognize, MeshRCNN.PAPER)
+PAPER = Paper(
+    MeshRCNNConfig,
+    MeshRCNN,
+    MeshDataConfig,
+    _datamodule,
+    MeshWriter,
+    recognize,
+    MeshRCNN.PAPER,
+    inherited=(("detector", "detectron2"), ("voxel", "authors_alignment")),
+)

@@ -50,6 +50,8 @@ class DetectorConfig:
     hidden: Count = 1024  # of the box and depth heads
     score_threshold: Share = 0.05
     detections: Count = 100
+    # The strides, anchors, voxel grid and placing of the authors' Pix3D model. Their weights expect those.
+    detectron2: bool = False
 
 
 @dataclass
@@ -96,6 +98,9 @@ class LossConfig:
     chamfer: Weight = 1.0
     normal: Weight = 0.1
     edge: Weight = 1.0
+    # Not in Mesh R-CNN's objective, but in that of its N3MR baseline. Both are of the last stage.
+    silhouette: Weight = 0.0  # 1 - IoU with the outlines in `data.other_views`
+    bending: Weight = 0.0  # 1 - cos of the angle between neighbouring faces
     distance: Literal["squared", "euclidean"] = "squared"  # in the chamfer term. The second blurs shapes less
     over_stages: Literal["sum", "mean"] = "sum"
 

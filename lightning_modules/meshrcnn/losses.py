@@ -6,7 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from oneview.kernels import chamfer_distance
+from oneview.cameras import transform_points
+from oneview.datamodules.shapenet.camera import r2n2_intrinsics
+from oneview.kernels import chamfer_distance, rasterize
 from oneview.kernels.neighbors.op import Metric
 from oneview.meshes import Meshes, Surface, edge_loss, sample_surface
 
@@ -50,3 +52,23 @@ def mesh_losses(
         edge = edge_loss(meshes.with_vertices(counted_vertices)).sum() / counted.sum().clamp(min=1)
         terms.append(torch.stack([chamfer, normal, edge]))
     return dict(zip(("chamfer", "normal", "edge"), torch.stack(terms).sum(0), strict=True))
+
+
+def silhouette_loss(meshes: Meshes, silhouettes: Tensor, to_views: Tensor) -> Tensor:
+    """Return the mean of 1 - IoU between each mesh's outline in K of R2N2's views and the true one.
+
+    Args:
+        silhouettes: (B, K, S, S) coverage from 0 to 1.
+        to_views: (B, K, 3, 4), from each mesh's frame into those cameras'.
+    """
+    vertices: list[Tensor] = []
+    faces: list[Tensor] = []
+    for mesh, maps in zip(meshes.unpack(), to_views, strict=True):
+        vertices += transform_points(mesh.vertices, maps).unbind()
+        faces += [mesh.faces] * len(maps)
+    side = silhouettes.shape[-1]
+    hit = rasterize(vertices, faces, r2n2_intrinsics(side), (side, side), check=False)
+    drawn = hit.antialias(hit.mask[..., None]).view_as(silhouettes)
+    overlap = (drawn * silhouettes).sum((2, 3))
+    union = (drawn + silhouettes).sum((2, 3)) - overlap
+    return 1 - (overlap / union.clamp(min=1)).mean()

@@ -15,12 +15,13 @@ from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.lightning_modules.base import Media, PaperModule
 from oneview.lightning_modules.meshrcnn.compact.model import CompactModel
 from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
-from oneview.lightning_modules.meshrcnn.losses import mesh_losses, voxel_loss
+from oneview.lightning_modules.meshrcnn.losses import mesh_losses, silhouette_loss, voxel_loss
 from oneview.lightning_modules.meshrcnn.network import Network, TrainingRegions
 from oneview.lightning_modules.meshrcnn.objects.model import ObjectModel
 from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
 from oneview.lightning_modules.meshrcnn.scenes.model import SceneModel
 from oneview.media.images import ImageSource
+from oneview.meshes import normal_consistency
 from oneview.terminal import Table
 
 
@@ -91,6 +92,10 @@ class MeshRCNN(PaperModule):
         terms["chamfer"] = weights.chamfer * (chamfer / divisor)
         terms["normal"] = weights.normal * (normal / divisor)
         terms["edge"] = weights.edge * (edge / divisor)
+        if weights.silhouette and regions.other_views:
+            terms["silhouette"] = weights.silhouette * silhouette_loss(stages[-1], *regions.other_views)
+        if weights.bending:
+            terms["bending"] = weights.bending * normal_consistency(stages[-1]).mean()
         return terms
 
     def validation_step(self, batch: Any, batch_index: int) -> None:

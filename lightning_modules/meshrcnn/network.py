@@ -39,6 +39,7 @@ class TrainingRegions(NamedTuple):
     features: RegionFeatures | None = None  # None if the batch has no foreground
     true_voxels: Tensor | None = None  # (up to R, z, y, x) booleans
     true_surfaces: Surface | None = None  # of M regions, in the frame of the network's meshes
+    other_views: tuple[Tensor, Tensor] | None = None  # of M regions: the silhouettes and maps that `Views` has
 
 
 class Network(nn.Module):
@@ -52,6 +53,8 @@ class Network(nn.Module):
     def __init__(self, config: MeshRCNNConfig, data: MeshDataConfig) -> None:
         super().__init__()
         _check(config)
+        if config.loss.silhouette and not (data.layout == "shapenet" and data.other_views):
+            raise InputError("model.loss.silhouette needs data.layout=shapenet, and data.other_views of 1 or more.")
         self.config = config
         self.data = data
 

@@ -15,4 +15,13 @@ def _datamodule(config: PhotosConfig, seed: int) -> PhotosDataModule:
     return CelebADataModule(config, seed) if config.layout == "celeba" else PhotosDataModule(config, seed)
 
 
-PAPER = Paper(Unsup3DConfig, Unsup3D, PhotosConfig, _datamodule, SurfaceWriter, recognize, Unsup3D.PAPER)
+PAPER = Paper(
+    Unsup3DConfig,
+    Unsup3D,
+    PhotosConfig,
+    _datamodule,
+    SurfaceWriter,
+    recognize,
+    Unsup3D.PAPER,
+    inherited=(("render", "authors_offset"),),
+)

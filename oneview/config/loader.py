@@ -22,6 +22,7 @@ from oneview.config.text import Tree, escaped, nested, parse_overrides, read_yam
 from oneview.errors import InputError
 from oneview.lightning_modules.paper import Paper
 from oneview.papers import PAPERS, anchored, find_paper, is_users_code
+from oneview.published import names_a_model
 from oneview.settings import Settings, default_values, parse_settings, plain, require_known
 
 
@@ -101,7 +102,7 @@ def _resolve(layers: list[Tree]) -> Config:
     # Paths are made absolute, so that the run reopens from any folder.
     config.paper = paper_name
     config.data.root = config.data.root.expanduser().resolve()
-    if config.run.init_from:
+    if config.run.init_from and not names_a_model(config.run.init_from):
         config.run.init_from = config.run.init_from.expanduser().resolve()
     return config
 

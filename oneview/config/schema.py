@@ -12,7 +12,7 @@ from oneview.limits import AtLeast, Between
 @dataclass
 class RunConfig:
     dir: Path | None = None  # by default runs/<name>/<next free number>
-    init_from: Path | None = None  # a run folder or checkpoint whose weights this run starts from
+    init_from: Path | None = None  # a run folder, checkpoint or authors' model whose weights this run starts from
     checkpoint_every_steps: Annotated[int, AtLeast(1)] = 1000
     pictures_every_steps: Annotated[int, AtLeast(1)] = 1000
 
@@ -28,7 +28,7 @@ class TrainerConfig:
     devices: int | list[int] | str = "auto"
     num_nodes: Annotated[int, AtLeast(1)] = 1
     strategy: str = "auto"
-    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"  # bfloat16 on GPUs that have it
+    precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"  # bfloat16 where it is native
     compile: bool = False  # not one of Lightning's: torch.compile the convolutional stacks
     accumulate_grad_batches: Annotated[int, AtLeast(1)] = 1
     gradient_clip_val: Annotated[float | None, AtLeast(0)] = None

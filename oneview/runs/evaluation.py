@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from oneview.checkpoints import find_checkpoint
-from oneview.config import plain
+from oneview.config import load_config, plain
 from oneview.files import check_unused
 from oneview.papers import find_paper
+from oneview.published import names_a_model
+from oneview.runs.authors import locate_run
 from oneview.runs.callbacks import StepBackend
 from oneview.runs.checkpoints import load_run
 from oneview.runs.data_record import describe_data
@@ -23,9 +25,12 @@ _THIS_MACHINE = ("trainer.accelerator=auto", "trainer.devices=auto", "trainer.nu
 
 def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
     """Score a run folder or checkpoint, in a new folder under the run's `evals/`. The run itself stays as it is."""
-    checkpoint = find_checkpoint(run)
+    checkpoint = find_checkpoint(locate_run(run))
     home = checkpoint.parent.parent if checkpoint.parent.name == "checkpoints" else checkpoint.parent
     module, config = load_run(checkpoint, [*_THIS_MACHINE, "run.dir=null", *overrides])
+    if names_a_model(run):  # the cache is no place for results, and serves every working folder
+        home = Path("runs", run)
+        config.data.root = load_config(run.name, overrides).data.root
     backend = StepBackend(config.kernels.backend)
 
     data = find_paper(config.paper).datamodule(config.data, config.seed)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 
-from oneview.config import load_config
+from oneview.config import Config, load_config
 from oneview.errors import InputError
 from oneview.files import check_unused
 from oneview.lightning_modules.paper import Released
@@ -14,10 +14,24 @@ from oneview.runs.checkpoints import build_module, save_weights
 from oneview.runs.folder import write_config
 from oneview.terminal import say
 
+# What the authors' trainers pickle beside the weights. NumPy 2 renamed `core`.
+_LOGGED_TYPES = (
+    "unsup3d.meters.MetricsTrace",
+    "numpy.core.multiarray.scalar",
+    "numpy._core.multiarray.scalar",
+    "numpy.dtype",
+)
+
 
 def import_checkpoint(path: Path, out: Path, like: str | None, overrides: Sequence[str] = ()) -> None:
     """Make a run folder from a checkpoint of a paper's authors, with the settings of the experiment `like`."""
     check_unused(out, "--out")
+    config = convert_checkpoint(path, out, like, overrides)
+    say(f"Imported as {config.name}. Try: oneview predict {out} PHOTO --out results")
+
+
+def convert_checkpoint(path: Path, out: Path, like: str | None, overrides: Sequence[str] = ()) -> Config:
+    """Write that run folder, with its checkpoint last, and return its settings."""
     paper, released = _read_released(path.expanduser())
     experiment = like or released.experiment
     if load_config(experiment).paper != paper:
@@ -25,13 +39,17 @@ def import_checkpoint(path: Path, out: Path, like: str | None, overrides: Sequen
     config = load_config(experiment, [*overrides, *released.settings])
     module = build_module(config)
     released.load(module)
-    save_weights(module, out.expanduser())
     write_config(out.expanduser(), config)
-    say(f"Imported as {config.name}. Try: oneview predict {out} PHOTO --out results")
+    save_weights(module, out.expanduser())
+    return config
 
 
-class _MetricsTrace:
-    """Stands in for the one object that Unsup3D's training checkpoints pickle, so that no code has to run."""
+class _Ignored:
+    """Stands in for each of `_LOGGED_TYPES`, so that none of their code runs."""
+
+    def __init__(self, *_: object) -> None: ...
+
+    def __setstate__(self, state: object) -> None: ...
 
 
 def _read_released(path: Path) -> tuple[str, Released]:
@@ -40,7 +58,7 @@ def _read_released(path: Path) -> tuple[str, Released]:
         raise InputError(f"There is no file {path}. Check the path.")
     reason = "it has other contents"
     try:
-        with torch.serialization.safe_globals([(_MetricsTrace, "unsup3d.meters.MetricsTrace")]):
+        with torch.serialization.safe_globals([(_Ignored, name) for name in _LOGGED_TYPES]):
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
         for name, paper in PAPERS.items():
             if released := paper.recognize_released(checkpoint):
@@ -48,6 +66,6 @@ def _read_released(path: Path) -> tuple[str, Released]:
     except Exception as error:  # a damaged or foreign file fails in many ways
         reason = type(error).__name__
     raise InputError(
-        f"{path} is not a checkpoint of the authors' Unsup3D or ShapeNet Mesh R-CNN, or is damaged ({reason}). "
-        "Fetch it again."
+        f"{path} is not a checkpoint of the authors' Unsup3D or Mesh R-CNN, or is damaged ({reason}). "
+        "Delete it, and fetch it again."
     )

@@ -11,6 +11,7 @@ from oneview.lightning_modules.writer import PredictOptions
 from oneview.media.inputs import find_inputs
 from oneview.papers import find_paper
 from oneview.reports.gallery import write_gallery
+from oneview.runs.authors import locate_run
 from oneview.runs.checkpoints import load_run
 from oneview.runs.memory import keep_freed_memory
 from oneview.terminal import listing, progress_bar, say
@@ -25,7 +26,7 @@ def predict(
     check_unused(out, "--out")
     keep_freed_memory()
     found = find_inputs(inputs)
-    module, config = load_run(run, overrides)
+    module, config = load_run(locate_run(run), overrides)
     writer_class = find_paper(config.paper).writer
     if writer_class is None:
         raise InputError(f"The paper {config.paper} has no ResultWriter, so it cannot predict. Give its Paper one.")

@@ -17,6 +17,7 @@ from oneview.files import atomic, read_json
 from oneview.lightning_modules.base import PaperModule
 from oneview.papers import find_paper, is_users_code
 from oneview.runs.api import assemble
+from oneview.runs.authors import locate_run
 from oneview.runs.callbacks import StepBackend
 from oneview.runs.checkpoints import save_weights, start_from_run
 from oneview.runs.data_record import check_same_data, validates_on_test_data
@@ -96,7 +97,7 @@ def _load_starting_weights(config: Config, module: PaperModule) -> None:
     if config.run.dir and (last := config.run.dir.expanduser() / LAST).exists():
         module.load_state_dict(read_checkpoint(last)["state_dict"])
     elif config.run.init_from:
-        start_from_run(module, config.run.init_from)
+        start_from_run(module, locate_run(config.run.init_from))
     module.prepare_to_train()
 
 

@@ -1,52 +1,33 @@
 import hashlib
 import io
-import threading
+import shutil
 import zipfile
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+import oneview
+from oneview import published
 from oneview.cli import app
+from oneview.config import load_config
 from oneview.datamodules.download import Source, download, extract
 from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.datamodules.pix3d import download as pix3d
 from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
 from oneview.errors import InputError
+from oneview.runs import train
 
 PAYLOAD = np.random.default_rng(0).bytes(300_000)
 QUOTA_PAGE = b"\n<!DOCTYPE html><html>Too many downloads</html>"
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        server, start = self.server, int(self.headers["Range"].removeprefix("bytes=").rstrip("-"))
-        server.starts.append(start)
-        content = server.files.get(self.path[1:])
-        if content is None or (server.ranges and start >= len(content)):
-            return self.send_error(404 if content is None else 416)
-        body = content[start:] if server.ranges else content
-        self.send_response(206 if server.ranges else 200)
-        self.send_header("Content-Type", server.content_type)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body[: server.cut_after])
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.starts, server.ranges, server.cut_after = {"data.bin": PAYLOAD}, [], True, None
-        server.content_type, server.url = "application/octet-stream", f"http://127.0.0.1:{server.server_port}"
-        server.source = Source(f"{server.url}/data.bin", hashlib.sha256(PAYLOAD).hexdigest())
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield server
-        server.shutdown()
+def server(server):
+    server.files["data.bin"] = PAYLOAD
+    server.source = Source(f"{server.url}/data.bin", hashlib.sha256(PAYLOAD).hexdigest())
+    return server
 
 
 def test_dropped_connections_are_resumed(server, tmp_path):
@@ -108,3 +89,69 @@ def test_the_command_gives_a_dataset_that_loads(server, tmp_path, furniture, mon
         assert CliRunner().invoke(app, ["data", "download", "pix3d", "--out", str(tmp_path)]).exit_code == 0
     assert len(server.starts) == 3
     assert len(Pix3DDataModule(MeshDataConfig(root=tmp_path)).parts["test"]) == 7
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def run_download(*arguments):
+    return CliRunner().invoke(app, ["data", "download", *arguments], catch_exceptions=False).output
+
+
+@pytest.mark.parametrize("top", ["synface/", "another name/", ""])
+def test_an_archive_becomes_the_folder_that_its_experiment_reads(server, tmp_path, monkeypatch, top):
+    monkeypatch.chdir(tmp_path)
+    files = {f"{top}train/a.png": "a", f"{top}test/b.png": "b", "__MACOSX/._a.png": ""}
+    server.files["synface.zip"] = zipped(files)
+    monkeypatch.setitem(published.ARCHIVES, "synface", f"{server.url}/synface.zip")
+
+    run_download("synface")
+    (tmp_path / "data/synface.zip").unlink()
+
+    assert (load_config("unsup3d_synface").data.root / "test/b.png").read_text() == "b"
+    assert "left as it is" in run_download("synface")
+    assert len(server.starts) == 1
+
+
+def test_a_damaged_archive_leaves_no_part_of_a_dataset(server, tmp_path, monkeypatch):
+    server.files["syncar.zip"] = zipped({"train/a.png": "good", "train/b.png": "flawed"}).replace(b"flawed", b"broken")
+    monkeypatch.setitem(published.ARCHIVES, "syncar", f"{server.url}/syncar.zip")
+    with pytest.raises(InputError, match=r"syncar.zip cannot be unpacked.*Delete it"):
+        run_download("syncar", "--out", str(tmp_path / "cars"))
+    assert [path.name for path in tmp_path.iterdir()] == ["syncar.zip"]
+
+
+def test_shapenet_loads_once_the_user_adds_its_meshes(server, renderings, tmp_path, monkeypatch):
+    packed = Path(shutil.make_archive(str(tmp_path / "packed"), "gztar", renderings, "ShapeNetRendering"))
+    split = "pix2mesh_splits_val05.json"
+    server.files = {"ShapeNetRendering.tgz": packed.read_bytes(), split: (renderings / split).read_bytes()}
+    monkeypatch.setattr(published, "SHAPENET_SPLIT", f"{server.url}/{split}")
+    monkeypatch.setattr(published, "SHAPENET_RENDERINGS", f"{server.url}/ShapeNetRendering.tgz")
+    root = tmp_path / "shapenet"
+
+    assert "shapenet.org" in run_download("shapenet", "--out", str(root))
+    shutil.copytree(renderings / "ShapeNetCore.v1", root / "ShapeNetCore.v1")
+
+    _, data = oneview.build("meshrcnn_shapenet", "preset=cpu", f"data.root={root}")
+    assert len(data.dataset("test")) == len(list(renderings.glob("ShapeNetRendering/*/test_*")))
+
+
+@pytest.mark.parametrize(
+    ("experiment", "dataset"),
+    [
+        ("meshrcnn_pix3d", "pix3d"),
+        ("meshrcnn_shapenet", "shapenet"),
+        ("unsup3d_synface", "synface"),
+        ("unsup3d_cat", "cat_combined"),
+        ("unsup3d_syncar", "syncar"),
+        ("dynamics_video", "exercise"),
+    ],
+)
+def test_missing_data_names_the_command(experiment, dataset, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match=f"oneview data download {dataset}"):
+        train(load_config(experiment, ["preset=cpu"]))

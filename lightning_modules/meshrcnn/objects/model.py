@@ -87,7 +87,8 @@ class ObjectModel(Network):
         points = self.config.mesh.points
         surfaces = Surface(batch.points[:count, :points], batch.normals[:count, :points], batch.side[:count] > 0)
         features = features._replace(mesh_maps=[maps[:count] for maps in features.mesh_maps])
-        return TrainingRegions({}, features, voxels, surfaces if refine else None)
+        other_views = batch.silhouettes[:count], batch.to_other_views[:count]
+        return TrainingRegions({}, features, voxels, surfaces if refine else None, other_views)
 
     def true_voxels(self, views: Views, frustums: Frustums) -> Tensor:
         size = self.config.voxel.size

@@ -20,6 +20,7 @@ from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 from oneview.datamodules.pix3d.dataset import Scene
 from oneview.lightning_modules.meshrcnn.backbones import STRIDES, build_backbone
 from oneview.lightning_modules.meshrcnn.config import DetectorConfig, MaskConfig
+from oneview.lightning_modules.meshrcnn.scenes.detectron2 import ExactAnchors, stride_in_first_convolution
 
 BOX_POOL = 7
 MASK_POOL = 14
@@ -96,8 +97,13 @@ class Detector(nn.Module):
         super().__init__()
         self.backbone = _FeaturePyramid(config)
         sizes = [(config.smallest_anchor * 2**level,) for level in range(len(self.backbone.levels) + 1)]
+        ratios: list[tuple[float, ...]] = [(0.5, 1.0, 2.0)] * len(sizes)
+        anchors = AnchorGenerator(sizes, ratios)
+        if config.detectron2:
+            anchors = ExactAnchors(sizes, ratios, config.finest_level)
+            stride_in_first_convolution(self.backbone.body)
         self.rpn = _ProposalNetwork(
-            AnchorGenerator(sizes, [(0.5, 1.0, 2.0)] * len(sizes)),
+            anchors,
             _ProposalHead(config.channels, num_anchors=3),
             fg_iou_thresh=0.7,
             bg_iou_thresh=0.5,

@@ -20,6 +20,7 @@ from oneview.lightning_modules.meshrcnn.frustum import Frustums, decode_extent
 from oneview.lightning_modules.meshrcnn.heads import DepthHead, MeshHead, VoxelHead, unit_spheres
 from oneview.lightning_modules.meshrcnn.network import Network, RegionFeatures, TrainingRegions, backbone_variant
 from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
+from oneview.lightning_modules.meshrcnn.scenes import detectron2
 from oneview.lightning_modules.meshrcnn.scenes.classes import rearrange_classes
 from oneview.lightning_modules.meshrcnn.scenes.detector import BOX_POOL, MASK_POOL, Detector, Features, Regions
 from oneview.lightning_modules.meshrcnn.scenes.pictures import draw_scenes
@@ -51,6 +52,7 @@ class SceneModel(Network):
         self.depth_head = DepthHead(channels * BOX_POOL**2, config.detector.hidden, len(data.classes))
         self.voxel_head = VoxelHead(channels, config.voxel) if config.mesh.sphere is None else None
         self.mesh_head = MeshHead(channels, config.mesh)
+        self.far_corner = detectron2.far_corner(config.voxel.size) if config.detector.detectron2 else 1.0
 
     def training_regions(self, batch: list[Scene], refine: bool) -> TrainingRegions:
         """Add to Faster R-CNN's losses the mask's cross-entropy, and a smooth L1 loss on the log depth extent."""
@@ -76,12 +78,13 @@ class SceneModel(Network):
         losses["mask"] = F.binary_cross_entropy_with_logits(mask_logits, true_masks.float())
 
         voxel_maps = self._voxel_maps(features, regions.select(slice(max(for_voxels, for_meshes))))
-        true_voxels = None if voxel_maps is None else targets.voxels(for_voxels, config.voxel.size)
+        true_voxels = None if voxel_maps is None else targets.voxels(for_voxels, config.voxel.size, self.far_corner)
         true_surfaces = targets.surfaces(for_meshes, config.mesh.points) if refine else None
         return TrainingRegions(losses, RegionFeatures(voxel_maps, [maps[:for_meshes]]), true_voxels, true_surfaces)
 
     def cubify(self, occupied: Tensor, features: RegionFeatures) -> Meshes:
-        return cubify(occupied)
+        far = self.far_corner
+        return cubify(occupied, ((-1, -1, -1), (far, far, far)))
 
     def spheres(self, features: RegionFeatures) -> Meshes:
         return unit_spheres(self.config.mesh.sphere or 0, features.mesh_count, features.mesh_maps[0].device)
@@ -96,7 +99,7 @@ class SceneModel(Network):
         objects = match_objects(boxes, labels, scene)
         boxes, scores, labels, objects = (values[objects >= 0] for values in (boxes, scores, labels, objects))
         depths = boxes.new_tensor([float(body.depth_range.mean()) for body in scene.bodies])[objects]
-        masks, _, stages = self._box_shapes(features, boxes, labels, scene.intrinsics, depths)
+        masks, _, stages = self.box_shapes(features, boxes, labels, scene.intrinsics, depths, scene.masks.shape[1:])
         return Detections(boxes, scores, labels, objects, masks, stages[0], stages[-1])
 
     def find_objects(self, images: Sequence[Tensor], intrinsics: Tensor | None, min_score: float) -> list[list[Found]]:
@@ -134,7 +137,8 @@ class SceneModel(Network):
         features = self.detector([image])
         boxes, scores, labels = self.detector.detect(features)[0]
         boxes, labels, scores = (values[scores >= min_score] for values in (boxes, labels, scores))
-        masks, logits, stages = self._box_shapes(features, boxes, labels, intrinsics, torch.ones_like(scores))
+        depths = torch.ones_like(scores)
+        masks, logits, stages = self.box_shapes(features, boxes, labels, intrinsics, depths, photo_size)
         boxes = boxes * boxes.new_tensor([photo_size[1] / image.shape[2], photo_size[0] / image.shape[1]]).repeat(2)
         return [
             Found(
@@ -149,10 +153,19 @@ class SceneModel(Network):
             for row in range(len(boxes))
         ]
 
-    def _box_shapes(
-        self, features: Features, boxes: Tensor, labels: Tensor, intrinsics: Tensor, depths: Tensor
+    def box_shapes(
+        self,
+        features: Features,
+        boxes: Tensor,
+        labels: Tensor,
+        intrinsics: Tensor,
+        depths: Tensor,
+        photo_size: tuple[int, ...],
     ) -> _Shapes:
-        """Run the heads on boxes in one image, whose objects' centres are at the `depths`."""
+        """Run the heads on boxes in one image, whose objects' centres are at the `depths`.
+
+        `intrinsics` are of that image, which is a photo of `photo_size` resized.
+        """
         if len(boxes) == 0:
             return _Shapes(boxes.new_zeros(0, 2 * MASK_POOL, 2 * MASK_POOL), None, [[]])
         regions = Regions(boxes, torch.zeros_like(labels), labels, torch.zeros_like(labels))
@@ -160,6 +173,8 @@ class SceneModel(Network):
         logits, stages = self.shapes(RegionFeatures(self._voxel_maps(features, regions), [maps]))
 
         log_extents = self.depth_head(self.detector.pool(features, regions, BOX_POOL), labels)
+        if self.config.detector.detectron2:
+            intrinsics = detectron2.placing_camera(intrinsics, features.images.image_sizes[0], photo_size)
         frustums = Frustums.around(boxes, decode_extent(log_extents, boxes, intrinsics[1, 1], depths), intrinsics)
         in_camera = [frustums.meshes_to_camera(meshes).unpack() for meshes in stages]
         return _Shapes(self.detector.mask_logits(maps, labels).sigmoid(), logits, in_camera)

@@ -44,9 +44,12 @@ class Targets:
         vertices = self.frustums.select(meshes.topology.mesh_of_vertex).from_camera(meshes.vertices)
         return sample_surface(meshes.with_vertices(vertices), points)
 
-    def voxels(self, count: int, size: int) -> Tensor:
-        """Return (count, z, y, x) booleans."""
-        shell = self.surfaces(count, _SAMPLES_PER_SLICE_CELL * size**2).points
+    def voxels(self, count: int, size: int, far_corner: float = 1) -> Tensor:
+        """Return (count, z, y, x) booleans, for a grid from -1 to `far_corner` in region space."""
+        shrink = 2 / (far_corner + 1)
+        shell = shrink * self.surfaces(count, _SAMPLES_PER_SLICE_CELL * size**2).points + (shrink - 1)
+        scale, offset = self.frustums.select((slice(count), None))
+        grids = Frustums(shrink * scale, shrink * offset + (shrink - 1))
         solids = torch.stack([body.solid for body in self.bodies[:count]])
         to_solids = torch.stack([body.camera_to_solid for body in self.bodies[:count]])
-        return true_voxels(self.frustums.select((slice(count), None)), shell, solids, to_solids, size)
+        return true_voxels(grids, shell, solids, to_solids, size)
