@@ -15,6 +15,8 @@ from oneview.settings import plain
 
 GENERATOR_SETTINGS = "generator.json"
 _COMPLETE = ".complete"
+# What the settings that an older folder lacks amount to for it.
+_ADDED_SINCE_FORMAT_1 = {"subject": "masks", "textures": False}
 
 
 def dataset_folder(root: Path, settings: Any, instead: str) -> Path:
@@ -60,7 +62,8 @@ def generate_once(root: Path, settings: Any, fill: Callable[[], None], inputs: s
         write_json(root / GENERATOR_SETTINGS, record)
     if not is_generated(root):
         raise InputError(f"{root} already holds other files, which generating would overwrite. Choose a new folder.")
-    earlier = read_json(root / GENERATOR_SETTINGS)
+    implied = {key: value for key, value in _ADDED_SINCE_FORMAT_1.items() if key in record}
+    earlier = implied | read_json(root / GENERATOR_SETTINGS)
     if earlier != record:
         other = "meshes that have changed since" if earlier | {"inputs": inputs} == record else "other settings"
         raise InputError(f"{root} already holds data generated from {other}. Delete it, or choose a new folder.")

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from oneview.datamodules.inventory import Inventory, hash_files, hash_values
 from oneview.datamodules.parallel import parallel_map
@@ -18,7 +19,7 @@ from oneview.datamodules.splits import (
 )
 from oneview.errors import InputError
 from oneview.folders import report_unused, with_suffixes
-from oneview.meshes.files import MESH_SUFFIXES, mesh_files, read_centred_mesh
+from oneview.meshes.files import MESH_SUFFIXES, mesh_files, read_centred_mesh, read_textured_mesh
 from oneview.terminal import listing, say
 
 
@@ -27,11 +28,13 @@ class MeshFolder(NamedTuple):
     digest: str  # changes with any of the files, or their names
 
 
-def read_mesh_folder(folder: Path, rule: SplitRule) -> MeshFolder:
+def read_mesh_folder(folder: Path, rule: SplitRule, with_paint: bool = False) -> MeshFolder:
+    """List and check the meshes. `with_paint`, their colours and textures are checked and enter the digest too."""
     files = list_collection(folder)
     sources = sort_into_sources(folder, with_suffixes(files, MESH_SUFFIXES), rule, "split")
     paths = [path for source in sources.values() for path in source]
-    report_unused(folder, files, (file for path in paths for file in mesh_files(path)))
+    if not with_paint:  # or any other file may be a material or a texture
+        report_unused(folder, files, (file for path in paths for file in mesh_files(path)))
     if not paths:
         raise InputError(f"{folder} has no mesh files: {', '.join(sorted(MESH_SUFFIXES))}. Check the path.")
 
@@ -50,7 +53,14 @@ def read_mesh_folder(folder: Path, rule: SplitRule) -> MeshFolder:
         say(f"{folder} holds only one shape, so none is held out. Training on the result needs data.split=all.")
     splits = {split: [sources[source][row] for row in rows] for split, (source, rows) in selections.items()}
     names = [path.relative_to(folder).as_posix() for path in paths]
+    if with_paint:
+        file_hashes += tuple(parallel_map(_hash_paint, paths, "Reading textures"))
     return MeshFolder(splits, f"{hash_values(names, file_hashes):x}")
+
+
+def _hash_paint(path: Path) -> int:
+    mesh = read_textured_mesh(path)
+    return xxh3_64_intdigest(b"".join(values.numpy().tobytes() for values in (mesh.colors, *mesh.textures)))
 
 
 def class_of(path: Path, folder: Path, rule: SplitRule) -> str:

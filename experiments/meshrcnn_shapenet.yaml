@@ -26,3 +26,9 @@ presets:
       loss: {voxel: 10, chamfer: 5, edge: 10, normal: 0.03, distance: euclidean}
       optimizer: {lr: 0.003}
     trainer: {max_steps: 4600, gradient_clip_val: 1}
+  small:
+    data: {short_side: 137, flip: true}
+    model:
+      mesh: {start_after: 200, regions_per_image: 0.5}
+      loss: {normal: 0.015, edge: 1}  # in so short a run, the paper's weights leave the surface spiky
+    trainer: {max_steps: 2500, gradient_clip_val: 1, val_check_interval: 0.25}

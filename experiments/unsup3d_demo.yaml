@@ -1,11 +1,8 @@
-# A small Unsup3D on generated carnival masks with true depth: no dataset needed, about 2 minutes on 2 cores
+# A small Unsup3D on generated cartoon heads with true depth: no dataset needed, about 3 minutes on 2 cores
 extends: unsup3d_synface
 preset: cpu
 data:
-  root: data/masks
+  root: data/heads
   crop: null
-  generate: {}
-model:
-  # A round outline looks the same from any side. Without these, turns come out half their size and the relief too deep.
-  loss: {contrast: 3, smooth: 3}
-trainer: {max_steps: 600}  # a longer run drifts that way all the same
+  generate: {subject: heads}
+trainer: {max_steps: 1000}

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from oneview import experiments
+from oneview import experiments, published
 from oneview.errors import InputError, StoppedError
 from oneview.terminal import Table, print_table, say
 
@@ -21,7 +21,7 @@ data_app = typer.Typer(help="Download, generate and check datasets.", no_args_is
 app.add_typer(data_app, name="data")
 
 Experiment = Annotated[str, typer.Argument(metavar="EXP", help="A name from `oneview list`, or a YAML file.")]
-Run = Annotated[Path, typer.Argument(help="A run folder or a checkpoint.")]
+Run = Annotated[Path, typer.Argument(help="A run folder, a checkpoint, or a model from `oneview list`.")]
 NewFolder = Annotated[Path, typer.Option(help="A new folder.")]
 Slurm = Annotated[bool, typer.Option("--slurm", help="Submit to SLURM instead of running here.")]
 Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as preset=cpu seed=1.")]
@@ -29,12 +29,18 @@ Overrides = Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...",
 
 class Downloadable(StrEnum):
     PIX3D = "pix3d"
+    SHAPENET = "shapenet"
+    SYNFACE = "synface"
+    CAT_COMBINED = "cat_combined"
+    SYNCAR = "syncar"
+    EXERCISE = "exercise"
 
 
 class Generatable(StrEnum):
     FURNITURE = "furniture"
     RENDERINGS = "renderings"
     MESHES = "meshes"
+    HEADS = "heads"
     MASKS = "masks"
     CARS = "cars"
     SHAPES = "shapes"
@@ -42,10 +48,11 @@ class Generatable(StrEnum):
 
 @app.command("list")
 def list_experiments() -> None:
-    """List the experiments, presets and sweeps."""
+    """List the experiments, presets and sweeps, and the authors' trained models."""
     kinds = {"experiment": experiments.experiments(), "preset": experiments.presets(), "sweep": experiments.sweeps()}
     for kind, files in kinds.items():
         print_table(Table([kind, ""], [[name, experiments.describe(path)] for name, path in files.items()]))
+    print_table(Table(["model", ""], [[name, model.description] for name, model in published.MODELS.items()]))
 
 
 @app.command()
@@ -166,7 +173,7 @@ def predict(
 
 @app.command("import")
 def import_checkpoint(
-    checkpoint: Annotated[Path, typer.Argument(help="An Unsup3D or ShapeNet Mesh R-CNN checkpoint of the authors'.")],
+    checkpoint: Annotated[Path, typer.Argument(help="An Unsup3D or Mesh R-CNN checkpoint of the authors'.")],
     out: NewFolder,
     like: Annotated[
         str | None, typer.Option(help="The experiment that it was trained as, such as unsup3d_cat.")
@@ -189,11 +196,13 @@ def doctor() -> None:
 
 
 @data_app.command()
-def download(dataset: Downloadable, out: Path = Path("data/pix3d")) -> None:
-    """Download and verify a dataset. Run it again to carry on after an interruption."""
-    from oneview.datamodules.pix3d.download import download_pix3d
+def download(
+    dataset: Downloadable, out: Annotated[Path | None, typer.Option(help="By default, data/DATASET.")] = None
+) -> None:
+    """Download and unpack a public dataset. Run it again to carry on after an interruption."""
+    from oneview.datamodules.public import download_dataset
 
-    download_pix3d(out.expanduser())
+    download_dataset(dataset, (out or Path("data", dataset)).expanduser())
 
 
 @data_app.command()
@@ -202,19 +211,26 @@ def generate(
     out: NewFolder,
     settings: Annotated[list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="See docs/data.md.")] = None,
 ) -> None:
-    """Draw a dataset: furniture, renderings or meshes for Mesh R-CNN; masks or cars for Unsup3D; or moving shapes."""
+    """Draw a dataset: furniture, renderings or meshes for Mesh R-CNN; heads, masks or cars for Unsup3D; or shapes."""
     from oneview.config import load_settings
     from oneview.datamodules.furniture.generate import SPLIT_NAME, FurnitureConfig, generate_furniture
     from oneview.datamodules.manifest.generate import MeshScenesConfig, generate_mesh_scenes
     from oneview.datamodules.shapenet.generate import generate_renderings
-    from oneview.datamodules.symmetric.generate import CarsConfig, MasksConfig, generate_cars, generate_masks
+    from oneview.datamodules.symmetric.generate import (
+        CarsConfig,
+        HeadsConfig,
+        SubjectsConfig,
+        generate_cars,
+        generate_subjects,
+    )
     from oneview.datamodules.synthetic_shapes.generate import ShapeFilesConfig, generate_shapes
 
     generators: dict[str, tuple[type, Callable[..., None], str]] = {
         "furniture": (FurnitureConfig, generate_furniture, f"meshrcnn_pix3d data.split={SPLIT_NAME}"),
         "renderings": (FurnitureConfig, generate_renderings, "meshrcnn_shapenet"),
         "meshes": (MeshScenesConfig, generate_mesh_scenes, "meshrcnn_manifest"),
-        "masks": (MasksConfig, generate_masks, "unsup3d_synface data.crop=null"),
+        "heads": (HeadsConfig, generate_subjects, "unsup3d_synface data.crop=null"),
+        "masks": (SubjectsConfig, generate_subjects, "unsup3d_synface data.crop=null"),
         "cars": (CarsConfig, generate_cars, "unsup3d_syncar data.layout=synface data.crop=null"),
         "shapes": (ShapeFilesConfig, generate_shapes, "dynamics_video data.flip=false"),
     }

@@ -15,6 +15,7 @@ from oneview.datamodules.furniture.parts import Assembly, around
 from oneview.datamodules.generated import uniform
 from oneview.datamodules.pix3d.records import FLIP_CAMERA_AXES, SENSOR_WIDTH_MM
 from oneview.kernels import Hit, rasterize
+from oneview.meshes import TexturedMesh
 from oneview.meshes.batch import Mesh, area_vectors, merge
 
 _ROOM_RADIUS = 12.0  # the walls that must stay behind the camera
@@ -31,13 +32,17 @@ class Photo(NamedTuple):
     occluded: bool
 
 
-def photograph(mesh: Mesh, materials: Tensor, side: int, random: Generator) -> Photo:
-    """Take a `side` x `side` picture of `mesh`, whose faces have the (F,) `materials`, in a random room."""
+def photograph(mesh: Mesh, materials: Tensor, side: int, random: Generator, paint: TexturedMesh | None = None) -> Photo:
+    """Take a `side` x `side` picture of `mesh`, whose faces have the (F,) `materials`, in a random room.
+
+    `paint`, which must have the same faces, gives the mesh its colours in place of random ones.
+    """
     size = (side, side)
     focal_length_mm = random.uniform(28, 70)
     intrinsics = centred_intrinsics(focal_length_mm * side / SENSOR_WIDTH_MM, size)
     pose = _random_pose(mesh.vertices, focal_length_mm / SENSOR_WIDTH_MM, random)
-    mask = _rasterize_posed(mesh, pose, intrinsics, size).mask[0]
+    alone = _rasterize_posed(mesh, pose, intrinsics, size)
+    mask = alone.mask[0]
 
     while True:
         room = _random_room(mesh.vertices, int(materials.max()) + 1, random)
@@ -49,7 +54,10 @@ def photograph(mesh: Mesh, materials: Tensor, side: int, random: Generator) -> P
             break
 
     scene_materials = torch.cat([materials, torch.tensor(room.materials)])
-    colors = _shade(hit, scene, scene_materials, pose, random)  # (H * W, 3)
+    albedo, light = _albedo_and_light(hit, scene, scene_materials, pose, random)
+    if paint:
+        albedo = paint.albedo(alone).reshape(-1, 3).where((mask & ~shows_room).reshape(-1, 1), albedo)
+    colors = albedo * light
     noise = torch.from_numpy(random.standard_normal((len(colors), 1), np.float32))
     colors += noise * random.uniform(0, 0.02)
     pixels = (colors.clamp(0, 1) * 255).byte().view(side, side, 3)
@@ -61,7 +69,8 @@ def render_alone(
 ) -> Image.Image:
     """Render an RGBA picture that is black and clear around the mesh."""
     hit = _rasterize_posed(mesh, pose, intrinsics, (side, side))
-    colors = _shade(hit, mesh, materials, pose, random).clamp(0, 1)  # (H * W, 3)
+    albedo, light = _albedo_and_light(hit, mesh, materials, pose, random)
+    colors = (albedo * light).clamp(0, 1)
     rgba = F.pad(colors, (0, 1), value=1).view(side, side, 4)
     pixels = (rgba * 255 * hit.mask[0, ..., None]).byte()
     return Image.fromarray(pixels.numpy())
@@ -72,8 +81,10 @@ def _rasterize_posed(mesh: Mesh, pose: Tensor, intrinsics: Tensor, size: tuple[i
     return rasterize(vertices[None], mesh.faces, intrinsics, size)
 
 
-def _shade(hit: Hit, mesh: Mesh, materials: Tensor, pose: Tensor, random: Generator) -> Tensor:
-    """Return (H * W, 3) colours, under random textures and light."""
+def _albedo_and_light(
+    hit: Hit, mesh: Mesh, materials: Tensor, pose: Tensor, random: Generator
+) -> tuple[Tensor, Tensor]:
+    """Draw random textures and light, and return each at the pixels, as (H * W, 3)."""
     face_index = hit.face_index[0].flatten()  # (H * W,)
     positions = hit.interpolate(mesh.vertices)[0].flatten(0, 1)  # (H * W, 3)
     albedo = _random_textures(materials[face_index], positions, random)
@@ -82,7 +93,7 @@ def _shade(hit: Hit, mesh: Mesh, materials: Tensor, pose: Tensor, random: Genera
     towards_camera = camera_position - mesh.vertices[mesh.faces[:, 0]]  # (F, 3)
     normals = F.normalize(area_vectors(mesh.vertices, mesh.faces))
     normals *= (normals * towards_camera).sum(1, keepdim=True).sign()  # light the side that is seen
-    return albedo * _random_light(normals, pose, random)[face_index]
+    return albedo, _random_light(normals, pose, random)[face_index]
 
 
 def _random_pose(vertices: Tensor, focal_length: float, random: Generator) -> Tensor:

@@ -23,7 +23,7 @@ from oneview.errors import InputError
 from oneview.files import write_json
 from oneview.limits import AtLeast, Between
 from oneview.meshes.batch import Mesh, normalized
-from oneview.meshes.files import read_centred_mesh, read_mesh, write_mesh
+from oneview.meshes.files import read_centred_mesh, read_mesh, read_textured_mesh, write_mesh
 
 _HELD_OUT_SHARE = 0.025  # of the scenes, for each of val and test
 _SCENES_A_JOB = 32
@@ -38,11 +38,13 @@ class MeshScenesConfig:
     side: Annotated[int, Between(32, 4096)] = 256
     seed: Annotated[int, AtLeast(0)] = 0
     split: Literal["auto", "drawn"] = "auto"  # drawn ignores folders that are named after the parts
+    textures: bool = False  # draw the files' own colours and textures, in place of random ones
 
 
 class _Job(NamedTuple):
     split: str
     number: int  # of the mesh, in its split
+    source: Path
     category: str
     views: range
 
@@ -56,7 +58,7 @@ def generate_mesh_scenes(root: Path, config: MeshScenesConfig) -> None:
     if config.front and config.front[1] == config.up[1]:
         raise InputError(f"front={config.front} and up={config.up} must be different axes.")
     folder = config.meshes.expanduser()
-    meshes = read_mesh_folder(folder, config.split)
+    meshes = read_mesh_folder(folder, config.split, config.textures)
     classes = {class_of(path, folder, config.split) for paths in meshes.splits.values() for path in paths}
     check_spellings(classes, str(folder))
     generate_once(root, config, partial(_fill, root, config, meshes), inputs=meshes.digest)
@@ -69,7 +71,7 @@ def _fill(root: Path, config: MeshScenesConfig, meshes: MeshFolder) -> None:
         views = range(max(round(scenes / len(paths)), 1))
         for number, path in enumerate(paths):
             category = class_of(path, config.meshes.expanduser(), config.split)
-            jobs += [_Job(split, number, category, views[n : n + _SCENES_A_JOB]) for n in views[::_SCENES_A_JOB]]
+            jobs += [_Job(split, number, path, category, views[n : n + _SCENES_A_JOB]) for n in views[::_SCENES_A_JOB]]
             write_mesh(root / jobs[-1].mesh_file, _upright(read_centred_mesh(path)[0], config))
     results = parallel_stream(partial(_write_scenes, root, config), jobs, "Drawing scenes", chunk=1)
     write_json(root / MANIFEST, [entry for entries in results for entry in entries], indent=1)
@@ -87,11 +89,12 @@ def _write_scenes(root: Path, config: MeshScenesConfig, job: _Job) -> list[dict[
     """Write some photos and masks of one mesh, and return their entries for the manifest."""
     vertices, faces = read_mesh(root / job.mesh_file)
     materials = faces.new_zeros(len(faces))
+    paint = read_textured_mesh(job.source) if config.textures else None
     entries = []
     for view in job.views:
         random = np.random.default_rng([config.seed, SPLITS.index(job.split), job.number, view])
         turn = rotation("y", 0 if config.front else random.uniform(0, 360))
-        photo = photograph(Mesh(vertices @ turn.T, faces), materials, config.side, random)
+        photo = photograph(Mesh(vertices @ turn.T, faces), materials, config.side, random, paint)
         if not photo.mask.any():  # a flat mesh, edge on
             continue
         name = f"{job.split}_{job.number}_{view}"

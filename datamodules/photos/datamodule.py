@@ -18,7 +18,7 @@ from oneview.datamodules.photos.layouts import Sources, list_folder, list_synfac
 from oneview.datamodules.problems import report_skipped, skipped_by_split
 from oneview.datamodules.sampling import already_batched
 from oneview.datamodules.splits import SPLITS, assign_splits, needed_sources
-from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
+from oneview.datamodules.symmetric.generate import SubjectsConfig, generate_subjects
 from oneview.media.drawing import as_picture, contact_sheet
 from oneview.terminal import Table
 
@@ -33,7 +33,7 @@ class PhotosConfig(FramedDataConfig):
     size: Literal[64, 128, 256] = 64
     flip: bool = True
     perturb: bool = False  # paint a random patch on every image, in training and scoring
-    generate: MasksConfig | None = None  # use generated objects, kept in a subfolder of the root
+    generate: SubjectsConfig | None = None  # use generated objects, kept in a subfolder of the root
 
 
 class PhotosDataModule(DataModule):
@@ -49,7 +49,7 @@ class PhotosDataModule(DataModule):
 
     def list_photos(self) -> Sources:
         if self.config.generate:
-            generate_masks(self.root, self.config.generate)
+            generate_subjects(self.root, self.config.generate)
         list_layout = list_synface if self.config.layout == "synface" else list_folder
         return list_layout(self.root, self.config.split, self.config.split_version)
 

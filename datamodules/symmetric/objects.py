@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from oneview.cameras import AXES
 from oneview.datamodules.generated import uniform
+from oneview.meshes import TexturedMesh, vertex_normals
 from oneview.meshes.batch import Mesh, area_vectors, grid_faces
 
 _Range = tuple[float, float]
@@ -24,6 +25,19 @@ class Painted(NamedTuple):
     mesh: Mesh
     albedo: Tensor  # (V, 3)
     normals: Tensor  # (V, 3), of either sign
+    paint: TexturedMesh | None = None  # with the same faces. It multiplies the albedo
+
+
+def on_sphere(latitude: Tensor, longitude: Tensor) -> Tensor:
+    """Return (V, 3) points of the unit sphere. Angles of 0 face the camera, and latitude grows downwards."""
+    x = longitude.sin() * latitude.cos()
+    y = latitude.sin()
+    z = -longitude.cos() * latitude.cos()
+    return torch.stack([x, y, z], 1)
+
+
+def smooth_shaded(mesh: Mesh, albedo: Tensor) -> Painted:
+    return Painted(mesh, albedo, vertex_normals(mesh))
 
 
 def mask(random: Generator) -> Painted:
@@ -47,11 +61,8 @@ def mask(random: Generator) -> Painted:
     feature_heights = uniform(random, [0.2, -0.2, 0, 0, -0.12], [0.55, -0.08, 0.14, 0.16, 0.08])
     radius = 1 + features @ feature_heights  # (V,)
 
-    x = longitude.sin() * latitude.cos()
-    y = latitude.sin()
-    z = -longitude.cos() * latitude.cos()
     semi_axes = uniform(random, [0.06, 0.072, 0.04], [0.076, 0.086, 0.055])
-    vertices = torch.stack([x, y, z], 1) * radius[:, None] * semi_axes  # (V, 3)
+    vertices = on_sphere(latitude, longitude) * radius[:, None] * semi_axes  # (V, 3)
     faces = grid_faces(_GRID, _GRID)
 
     albedo = uniform(random, 0.4, 0.95, 3).expand(len(vertices), 3)
@@ -60,9 +71,7 @@ def mask(random: Generator) -> Painted:
         opacity = ((patch[:, None] - 0.6) * 15).sigmoid()  # (V, 1)
         albedo = albedo.lerp(paint, opacity)
 
-    corner_normals = area_vectors(vertices, faces).repeat_interleave(3, 0)  # (3F, 3)
-    normals = torch.zeros_like(vertices).index_add_(0, faces.flatten(), corner_normals)
-    return Painted(Mesh(vertices + torch.tensor([0, 0, 0.01]), faces), albedo, F.normalize(normals))
+    return smooth_shaded(Mesh(vertices + torch.tensor([0, 0, 0.01]), faces), albedo)
 
 
 def car(mesh: Mesh, front: str, up: str, random: Generator) -> Painted:

@@ -1,4 +1,13 @@
-# The papers' own networks for Unsup3D and Visual Dynamics, narrowed to about 20 minutes on 2 cores
+# The papers' own networks and objectives, narrowed to about 20 minutes on 2 cores
+meshrcnn:
+  data: {batch_size: 8, device_batch_size: 8, workers: 0, short_side: 128, long_side: 192}
+  model:
+    encoder: {backbone: resnet18, frozen_stages: 3}
+    voxel: {channels: 64}
+    mesh: {channels: 32, points: 2000}
+    optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05, warmup: 0.03, drops: [], decay: 0.6}
+  trainer:
+    max_steps: 2500
 unsup3d:
   data: {batch_size: 16, workers: 0}
   model:
@@ -12,8 +21,8 @@ dynamics:
   data: {size: 32, batch_size: 16, workers: 0}
   model:
     pyramid: {scales: 2, segments: 8, image_width: 16, motion_width: 8, decoder_width: 32}
-    loss: {kl: 0.0015}
+    loss: {kl: 0.001}
     optimizer: {lr: 0.003, beta2: 0.99, warmup: 0.02, decay: 0.6}
   trainer:
-    max_steps: 8000
+    max_steps: 12000
     limit_val_batches: 4

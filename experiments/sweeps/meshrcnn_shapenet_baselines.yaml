@@ -10,3 +10,7 @@ variants:
   sphere_init_best: {model.mesh.sphere: 4, model.loss.edge: 0}
   pixel2mesh_pretty: {model.mesh: {sphere: 2, subdivide: true}}
   pixel2mesh_best: {model.mesh: {sphere: 2, subdivide: true}, model.loss.edge: 0}
+  n3mr:  # Kato et al.'s supervision: a sphere that is taught by the silhouettes of other views alone
+    data.other_views: 3
+    model.mesh.sphere: 3
+    model.loss: {chamfer: 0, normal: 0, edge: 1, silhouette: 0.1, bending: 0.01}

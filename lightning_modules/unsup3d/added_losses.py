@@ -6,11 +6,12 @@ from torch.nn import functional as F
 
 from oneview.lightning_modules.unsup3d.config import LossConfig
 from oneview.lightning_modules.unsup3d.losses import masked_mean
-from oneview.lightning_modules.unsup3d.model import Factors
+from oneview.lightning_modules.unsup3d.model import Factors, Rendering
 
 _CONTRAST_SIDE = 32
 _CONTRAST_RADIUS = 2.5  # pixels of that side
 _LEAST_CONTRAST = 0.08
+_RIM_PIXELS = 2
 
 
 def added_losses(weights: LossConfig, factors: Factors, rendered: Tensor, image: Tensor, mask: Tensor) -> dict:
@@ -21,6 +22,17 @@ def added_losses(weights: LossConfig, factors: Factors, rendered: Tensor, image:
     if weights.mean_view:
         terms["mean_view"] = weights.mean_view * mean_view_loss(factors.view)
     return terms
+
+
+@torch.no_grad()
+def facing_weights(rendering: Rendering, power: float) -> Tensor:
+    """Return (B, 1, S, S) in the image's view: n_z^power of the steepest canonical normal near each pixel.
+
+    A turned head shows sides that one depth map lacks. Its outline then fits best with too small a turn and too deep
+    a relief, so the steep rim must not count for much.
+    """
+    steepest = -F.max_pool2d(-rendering.normals[:, 2:], 2 * _RIM_PIXELS + 1, stride=1, padding=_RIM_PIXELS)
+    return rendering.reprojection.resample(steepest.clamp(min=0) ** power)
 
 
 def contrast_loss(rendered: Tensor, image: Tensor, mask: Tensor) -> Tensor:

@@ -32,6 +32,7 @@ class TemplateConfig:
     rough_width: Width = 8  # of the network that gives the first view
     width: Width = 24  # of the one that reads the aligned image
     dome_until: Annotated[float, Between(0, 1)] = 0.0  # the first share of the run, in which depth stays a dome
+    fit_albedo: bool = False  # in scoring and predicting, take the albedo's detail from the photo
 
 
 @dataclass
@@ -51,6 +52,8 @@ class LossConfig:
     smooth: Weight = 0.0
     # Not in the paper. Symmetry leaves the canonical pitch and height free, and this ties them to the mean view.
     mean_view: Weight = 0.0
+    # Not in the paper: each pixel counts by this power of how squarely it faces the canonical camera.
+    facing: Weight = 0.0
 
 
 @dataclass
@@ -58,6 +61,8 @@ class Unsup3DConfig:
     width: WidthConfig = field(default_factory=WidthConfig)
     # Not in the paper: the curvature of a dome that is added to the depth network's output, which then starts small.
     dome: Annotated[float, Between(0, 2)] = 0.0
+    # Not in the paper: depth is blurred for this many steps, and sharpens over as many more.
+    coarse_depth_steps: Annotated[int, AtLeast(0)] = 0
     flip_albedo: bool = True
     flip_depth: bool = True
     light_model: bool = True  # without it, a network predicts the shading

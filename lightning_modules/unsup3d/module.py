@@ -15,7 +15,7 @@ from oneview.datamodules.photos.datamodule import PhotosConfig
 from oneview.datamodules.photos.dataset import Photos, to_signed
 from oneview.errors import InputError
 from oneview.lightning_modules.base import Media, PaperModule
-from oneview.lightning_modules.unsup3d.added_losses import added_losses
+from oneview.lightning_modules.unsup3d.added_losses import added_losses, facing_weights
 from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
 from oneview.lightning_modules.unsup3d.losses import feature_loss, pixel_loss, smoothness_loss
 from oneview.lightning_modules.unsup3d.model import Autoencoder, Factors, Rendering
@@ -81,11 +81,12 @@ class Unsup3D(PaperModule):
         """Return the terms of L(direct) + flip_weight x L(flipped), where L is the pixel loss plus the feature loss."""
         weights = self.config.loss
         mask = (direct.reprojection.valid & flipped.reprojection.valid)[:, None].float()
+        pixel_weights = mask * facing_weights(direct, weights.facing) if weights.facing else mask
         image_features = self.vgg(image) if self.vgg else None
 
         def reconstruction_terms(rendering: Rendering, sigma_channel: int) -> dict[str, Tensor]:
             rendered = rendering.image * mask
-            terms = {"pixel": pixel_loss(rendered, image, mask, _channel(factors.pixel_sigma, sigma_channel))}
+            terms = {"pixel": pixel_loss(rendered, image, pixel_weights, _channel(factors.pixel_sigma, sigma_channel))}
             if self.vgg and image_features is not None:
                 sigma = _channel(factors.feature_sigma, sigma_channel)
                 terms["feature"] = weights.feature * feature_loss(self.vgg(rendered), image_features, mask, sigma)

@@ -4,12 +4,14 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from oneview.kernels import GroupNorm
 from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
 from oneview.lightning_modules.unsup3d.model import Autoencoder, Factors
 
 _CHANNELS_PER_GROUP = 4
+_COARSE_SIDE = 8
 _START_ON_DOME = 1 / 20  # scales the depth network's last layer, whose noise would otherwise bury the dome
 
 
@@ -32,6 +34,7 @@ class PaperAutoencoder(Autoencoder):
         squares = torch.linspace(-1, 1, size).square()
         self.unit_dome = nn.Buffer(squares + squares[:, None] / 2, persistent=False)  # (S, S), taller than wide
         self.dome = nn.Buffer(torch.tensor(float(config.dome)))  # stored, as the weights are relative to it
+        self.detail_share = nn.Buffer(torch.ones(()), persistent=False)  # of depth; the schedule sets it
         self.register_load_state_dict_pre_hook(_default_to_no_dome)
         if config.dome:
             with torch.no_grad():
@@ -39,7 +42,11 @@ class PaperAutoencoder(Autoencoder):
 
     def factorize(self, image: Tensor) -> Factors:
         image = image.contiguous(memory_format=torch.channels_last)
-        depth = self.to_depth(self.depth(image).float() + self.dome * self.unit_dome)
+        relief = self.depth(image).float()
+        if self.config.coarse_depth_steps:
+            coarse = resized(F.adaptive_avg_pool2d(relief, _COARSE_SIDE), relief.shape[-1])
+            relief = torch.lerp(coarse, relief, self.detail_share)
+        depth = self.to_depth(relief + self.dome * self.unit_dome)
         albedo = self.albedo(image).float().contiguous().tanh()
         view = self.to_view(self.view(image).float())
         sigmas = self.confidence(image) if self.config.confidence else (None, None)
@@ -47,6 +54,16 @@ class PaperAutoencoder(Autoencoder):
             return Factors(depth, albedo, view, self.to_shading(self.shading(image)), *sigmas)
         strengths, slopes = self.light(image).float().split(2, 1)
         return Factors(depth, albedo, view, self.to_light(strengths, slopes), *sigmas)
+
+    def follow_schedule(self, step: int, steps: int, warm_start: bool) -> None:
+        """Keep depth coarse at first, or it takes up dark lines such as eyebrows before the albedo can, as creases."""
+        coarse_steps = min(self.config.coarse_depth_steps, steps // 4)
+        if coarse_steps and not warm_start:
+            self.detail_share.fill_(min(max(step / coarse_steps - 1, 0), 1))
+
+
+def resized(maps: Tensor, side: int) -> Tensor:
+    return F.interpolate(maps, side, mode="bilinear", align_corners=False)
 
 
 def _default_to_no_dome(model: nn.Module, weights: dict[str, Tensor], prefix: str, *_: object) -> None:

@@ -19,6 +19,7 @@ class PyramidConfig:
     decoder_width: Width = 128
     # Not in the paper: the motion encoder starts out reading the frames' difference, with nearly noiseless codes.
     head_start: bool = False
+    shuffle_colors: bool = False  # not in the paper: in training, the motion encoder sees the channels in any order
 
 
 @dataclass

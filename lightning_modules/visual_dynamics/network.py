@@ -3,6 +3,7 @@
 Frames are (B, 3, S, S) in [0, 1], and codes are (B, latent).
 """
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import Conv2dNormActivation
@@ -17,6 +18,15 @@ def cross_convolve(maps: Tensor, kernels: Tensor) -> Tensor:
     filters = kernels.flatten(0, 1)[:, None]  # (B x C, 1, h, w): each sample's segment is a group of its own
     stacked = maps.reshape(-1, len(filters), *maps.shape[-2:])
     return F.conv2d(stacked, filters, padding=(height // 2, width // 2), groups=len(filters)).reshape(maps.shape)
+
+
+def shuffle_colors(pairs: Tensor) -> Tensor:
+    """Put the colour channels of each pair of frames (B, 2, 3, S, S) in a random order.
+
+    A motion encoder that sees these cannot say "the red thing moves up", which would mean nothing for another frame.
+    """
+    channel_order = torch.rand(len(pairs), 1, 3, 1, 1, device=pairs.device).argsort(2)
+    return pairs.take_along_dim(channel_order, 2)
 
 
 def block(inputs: int, outputs: int, kernel_size: int, stride: int = 1) -> nn.Sequential:

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from oneview.errors import InputError
 from oneview.kernels import SameConv2d
 from oneview.lightning_modules.visual_dynamics.config import PyramidConfig
-from oneview.lightning_modules.visual_dynamics.network import Network, block, cross_convolve
+from oneview.lightning_modules.visual_dynamics.network import Network, block, cross_convolve, shuffle_colors
 
 _OUTPUT_SCALE = 0.1  # most of a difference image is zero, so a new decoder starts near that
 _DIFFERENCE_GAIN = 4
@@ -44,8 +44,10 @@ class PyramidNetwork(Network):
         self.motion_decoder = nn.Sequential(block(width, width, 1), nn.Conv2d(width, 12, 1), nn.PixelShuffle(2))
 
     def encode_motion(self, first: Tensor, second: Tensor) -> Tensor:
-        both = torch.cat([first, second], 1).contiguous(memory_format=torch.channels_last)
-        return self.motion_encoder(both - 0.5)
+        both = torch.stack([first, second], 1) - 0.5  # (B, 2, 3, S, S)
+        if self.training and self.config.shuffle_colors:
+            both = shuffle_colors(both)
+        return self.motion_encoder(both.flatten(1, 2).contiguous(memory_format=torch.channels_last))
 
     def encode_image(self, first: Tensor) -> list[Tensor]:
         """Return the segments (B, C, H, W) of the frame at twice its size, at its size, at half its size, and so on."""

@@ -32,11 +32,20 @@ _NOT_COMPARED = (
 _MAY_CHANGE_ON_CONTINUING = (*_NOT_COMPARED, "trainer.precision", "trainer.max_time")
 # What the keys that a run of format 1 lacks amount to for it, where that is not null.
 _ADDED_SINCE_FORMAT_1 = {
+    "data.generate.subject": "masks",
+    "data.other_views": 0,
     "data.split": "auto",
+    "model.coarse_depth_steps": 0,
+    "model.detector.detectron2": False,
     "model.dome": 0,
     "model.encoder.frozen_stages": 0,
+    "model.loss.facing": 0,
     "model.loss.hold": 0,
+    "model.loss.silhouette": 0,
+    "model.loss.bending": 0,
     "model.pyramid.head_start": False,
+    "model.pyramid.shuffle_colors": False,
+    "model.template.fit_albedo": False,
     "trainer.gradient_clip_algorithm": "norm",
     "trainer.overfit_batches": 0,
     "trainer.reload_dataloaders_every_n_epochs": 0,

@@ -7,13 +7,13 @@ import pytest
 import wandb
 from wandb.proto.wandb_internal_pb2 import Record
 
-from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
+from oneview.datamodules.symmetric.generate import SubjectsConfig, generate_subjects
 
 
 @pytest.fixture(scope="session")
 def papers(tiny, furniture, renderings, tmp_path_factory):
     """For each model, arguments that train it in moments, with 7 test samples. Only one scene has an object."""
-    generate_masks(masks := tmp_path_factory.mktemp("seven masks"), MasksConfig(train=5, held_out=7))
+    generate_subjects(masks := tmp_path_factory.mktemp("seven masks"), SubjectsConfig(train=5, held_out=7))
     sparse = shutil.copytree(furniture, tmp_path_factory.mktemp("sparse") / "data")
     split = json.loads((path := sparse / "pix3d_generated_train.json").read_text())
     path.write_text(json.dumps(split | {"images": split["images"][:2], "annotations": split["annotations"][:1]}))

@@ -9,13 +9,14 @@ from torch.nn import functional as F
 from oneview.errors import InputError
 from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
 from oneview.lightning_modules.unsup3d.model import Autoencoder, Factors, Light, Rendering
-from oneview.lightning_modules.unsup3d.networks import ConfidenceNetwork, map_network
-from oneview.lightning_modules.unsup3d.template.networks import Reading, TemplateNetwork, resized
+from oneview.lightning_modules.unsup3d.networks import ConfidenceNetwork, map_network, resized
+from oneview.lightning_modules.unsup3d.template.networks import Reading, TemplateNetwork
 
 # Of the view, light and blend. The reader expects the first view to fall short, so a whole second step overshoots.
 _SECOND_READING_SHARES = 0.25, 0.5, 0.5
 # The paper's light stays within 45 degrees of the front, but a head that turns from a lamp needs more.
 _WIDEST_LIGHT_RADIANS = 1.4
+_BLEND_CERTAINTY = 0.05  # in fitting the albedo, the blend counts as much as a pixel with this squared shading
 
 # Shares of the run. The means go first, or albedo's changes would explain the shading before the light is learnt.
 _CHANGES_FROM = 0.15
@@ -48,7 +49,10 @@ class TemplateAutoencoder(Autoencoder):
         image = image.contiguous(memory_format=torch.channels_last)
         first = self._read(image, self.template.rough(image))
         second = self._read(image, first.view)
-        return self._factors(image, Reading(*map(torch.lerp, first, second, _SECOND_READING_SHARES)))
+        factors = self._factors(image, Reading(*map(torch.lerp, first, second, _SECOND_READING_SHARES)))
+        return (
+            factors._replace(albedo=self._fitted_albedo(image, factors)) if self.config.template.fit_albedo else factors
+        )
 
     def render_flipped(self, factors: Factors, direct: Rendering) -> Rendering:
         """Each map that is to be flipped is symmetric by construction, so the two renderings are the same."""
@@ -60,6 +64,24 @@ class TemplateAutoencoder(Autoencoder):
         change_share = (progress - _CHANGES_FROM) / (_CHANGES_WHOLE - _CHANGES_FROM)
         self.template.change_share.fill_(min(max(change_share, 0), 1))
         self.template.depth_share.fill_(progress >= self.config.template.dome_until)
+
+    def _fitted_albedo(self, image: Tensor, factors: Factors) -> Tensor:
+        """Return the symmetric albedo that best explains the photo under the predicted shape, view and light.
+
+        A blend of a few learnt maps has no glasses, beards or stripes. This is the least-squares fit to both halves of
+        the photo, drawn towards that blend where they are dark or hidden.
+        """
+        with torch.autocast(image.device.type, enabled=False):
+            shading = factors.shading(self.camera.normals(factors.depth))
+            seen = self.camera.pull_back(image + 1, factors.depth, factors.view)
+            weights = self.camera.visible(factors.depth, factors.view)[:, None] * shading
+        evidence = weights * seen
+        certainty = weights * shading
+        if self.config.flip_albedo:
+            evidence = evidence + evidence.flip(-1)
+            certainty = certainty + certainty.flip(-1)
+        albedo = (evidence + _BLEND_CERTAINTY * (factors.albedo + 1)) / (certainty + _BLEND_CERTAINTY)
+        return (albedo - 1).clamp(-1, 1)
 
     def _read(self, image: Tensor, raw_view: Tensor) -> Reading:
         return self.template.read(raw_view, partial(self._turn_to_front, image))

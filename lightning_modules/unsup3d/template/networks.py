@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
-from oneview.lightning_modules.unsup3d.networks import vector_network
+from oneview.lightning_modules.unsup3d.networks import resized, vector_network
 
 
 class Level(NamedTuple):
@@ -116,10 +116,6 @@ def _with_batch_norm(network: nn.Sequential) -> nn.Sequential:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
             layers.append(nn.BatchNorm2d(layer.out_channels))
     return layers
-
-
-def resized(maps: Tensor, side: int) -> Tensor:
-    return F.interpolate(maps, side, mode="bilinear", align_corners=False)
 
 
 def _dome(size: int) -> Tensor:

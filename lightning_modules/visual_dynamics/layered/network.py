@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oneview.lightning_modules.visual_dynamics.config import LayersConfig
-from oneview.lightning_modules.visual_dynamics.network import Network, block, cross_convolve
+from oneview.lightning_modules.visual_dynamics.network import Network, block, cross_convolve, shuffle_colors
 
 _HIDDEN = 128
 _DIFFERENCE_GAIN = 4
@@ -42,9 +42,8 @@ class LayeredNetwork(Network):
 
     def encode_motion(self, first: Tensor, second: Tensor) -> Tensor:
         both = torch.stack([first - 0.5, _DIFFERENCE_GAIN * (second - first)], 1)  # (B, 2, 3, S, S)
-        if self.training:  # or segments could go by colour, with a code that says "the red thing moves up"
-            channel_order = torch.rand(len(first), 1, 3, 1, 1, device=first.device).argsort(2)
-            both = both.take_along_dim(channel_order, 2)
+        if self.training:
+            both = shuffle_colors(both)
         return self.motion_encoder(both.flatten(1, 2).contiguous(memory_format=torch.channels_last))
 
     def encode_image(self, first: Tensor) -> list[Tensor]:
