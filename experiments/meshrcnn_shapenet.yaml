@@ -29,6 +29,8 @@ presets:
   small:
     data: {short_side: 137, flip: true}
     model:
-      mesh: {start_after: 200, regions_per_image: 0.5}
+      encoder: {backbone: resnet18, frozen_stages: 3}
+      voxel: {channels: 64}
+      mesh: {start_after: 200}
       loss: {normal: 0.015, edge: 1}  # in so short a run, the paper's weights leave the surface spiky
-    trainer: {max_steps: 2500, gradient_clip_val: 1, val_check_interval: 0.25}
+    trainer: {gradient_clip_val: 1, val_check_interval: 0.25}

@@ -3,6 +3,7 @@ extends: unsup3d_celeba
 data: {root: data/syncar, layout: folder, crop: [8, 14, 100, 100]}
 model:
   dome: 0
+  coarse_depth_steps: 0
   confidence: false
   border_depth: 1.08
   least_diffuse: 0.5

@@ -162,5 +162,5 @@ def test_the_small_preset_keeps_the_papers_networks_and_their_data():
     video = load_config("dynamics_video", ["preset=small"])
     assert video.model.network == "pyramid"
     assert video.data.generate is None
-    with pytest.raises(InputError, match="preset=small has no settings for meshrcnn"):
-        load_config("meshrcnn_pix3d", ["preset=small"])
+    assert not load_config("meshrcnn_shapenet", ["preset=small"]).model.encoder.compact
+    assert load_config("meshrcnn_pix3d", ["preset=small"]).model == load_config("meshrcnn_pix3d", ["preset=cpu"]).model

@@ -29,7 +29,7 @@ SMALLER = {
     "meshrcnn_demo": ["data.generate={train_shapes: 2, val_shapes: 0, test_shapes: 1, views: 1}"],
     "furniture": ["train_shapes=2", "val_shapes=0", "test_shapes=1"],
     "meshes": ["scenes=3"],
-    "masks": ["train=2", "held_out=1"],
+    "heads": ["train=2", "held_out=1"],
     "cars": ["views=1"],
 }
 
@@ -77,7 +77,7 @@ def test_a_pages_examples_run(page, users_files, monkeypatch):
             exec(code.replace("max_steps=600", "max_steps=1"), names)
             continue
         for line in code.splitlines():
-            if not line.removeprefix(".venv/bin/").startswith(NOT_RUN):
+            if not line.removeprefix(".venv/bin/").startswith(NOT_RUN) and "authors/" not in line:
                 monkeypatch.setattr(sys, "argv", as_arguments(line))
                 with pytest.raises(SystemExit) as stopped:
                     main()

@@ -34,6 +34,7 @@ unsup3d:
     width: {depth: 16, albedo: 12, confidence: 8, view: 8, light: 8, finest: 8}
     template: {enabled: true}
     dome: 0  # the template has its own
+    coarse_depth_steps: 0
     max_shift: 0.03
     render: {samples: 1}
     loss: {feature: 0, mean_view: 2}

@@ -1,13 +1,5 @@
 # The papers' own networks and objectives, narrowed to about 20 minutes on 2 cores
-meshrcnn:
-  data: {batch_size: 8, device_batch_size: 8, workers: 0, short_side: 128, long_side: 192}
-  model:
-    encoder: {backbone: resnet18, frozen_stages: 3}
-    voxel: {channels: 64}
-    mesh: {channels: 32, points: 2000}
-    optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05, warmup: 0.03, drops: [], decay: 0.6}
-  trainer:
-    max_steps: 2500
+meshrcnn: cpu  # which already has the paper's architecture for scenes. meshrcnn_shapenet adds its own settings
 unsup3d:
   data: {batch_size: 16, workers: 0}
   model:
@@ -16,7 +8,7 @@ unsup3d:
     loss: {feature: 0}
     optimizer: {lr: 0.0005, warmup: 0.02, decay: 0.5}
   trainer:
-    max_steps: 12000
+    max_steps: 10000
 dynamics:
   data: {size: 32, batch_size: 16, workers: 0}
   model:

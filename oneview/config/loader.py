@@ -129,14 +129,17 @@ def _with_presets(layers: list[Tree], paper: Paper) -> list[Tree]:
                 require_known("preset", preset, experiments.presets())
             if preset is None or applied is not None:
                 raise InputError(f"This experiment is built on preset={applied}. Start from one that has no preset.")
-            by_paper = read_yaml(experiments.presets()[preset])
-            if paper.name in PAPERS and paper.name not in by_paper:
-                raise InputError(f"preset={preset} has no settings for {paper.name}. Use preset=cpu.")
-            result.append(by_paper.get(paper.name or "", {}))
+            result.append(_preset_settings(preset, paper))
             result += [by_preset[preset] for by_preset in adjustments if isinstance(by_preset.get(preset), dict)]
         applied = preset
         result.append({key: value for key, value in layer.items() if key != "presets"})
     return result
+
+
+def _preset_settings(preset: str, paper: Paper) -> Tree:
+    """Return a preset's section for a paper. In place of settings, that may name another preset to take them from."""
+    section = read_yaml(experiments.presets()[preset]).get(paper.name or "", {})
+    return _preset_settings(section, paper) if isinstance(section, str) else section
 
 
 def _merge(schema: type[Settings], layers: list[Tree]) -> Settings:

@@ -22,6 +22,15 @@ NARROW += ["model.pyramid={scales: 1, segments: 4, image_width: 4, motion_width:
 QUIET = ["wandb.mode=disabled", "trainer={accelerator: cpu, devices: 1, enable_progress_bar: false}"]
 
 
+def quiet_trainer(**options):
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "limit_val_batches": 0}
+    return Trainer(accelerator="cpu", **quiet, **options)
+
+
+def scores_of(module, data):
+    return quiet_trainer().test(module, data, verbose=False)[0]
+
+
 def unsup3d(*overrides):
     return oneview.build("unsup3d_synface", "preset=small", *overrides)[0]
 
@@ -93,14 +102,55 @@ def test_the_head_start_reads_the_difference():
 def test_the_pyramid_uses_its_code():
     widths = "model.pyramid={segments: 8, image_width: 8, motion_width: 4, decoder_width: 16}"
     module, data = oneview.build("dynamics_shapes", *NARROW, widths, "data.batch_size=16", "model.loss.hold=0.6")
-    options = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False, "limit_val_batches": 0}
-    Trainer(accelerator="cpu", max_steps=600, **options).fit(module, data)
+    quiet_trainer(max_steps=600).fit(module, data)
     model = module.eval().model
     pairs = ShapePairs(ShapesConfig(held_out=64), "test", 32).__getitems__(range(64))
     codes = model.encode_motion(pairs.first, pairs.second).mean
     with_own = F.mse_loss(model.move(pairs.first, codes), pairs.second)
     with_anothers = F.mse_loss(model.move(pairs.first, codes.roll(1, 0)), pairs.second)
     assert with_own < 0.8 * with_anothers
+
+
+def test_the_papers_unsup3d_networks_improve_their_depth(tmp_path):
+    settings = [f"data.root={tmp_path}", "data.crop=null", "data.generate={subject: heads, train: 200, held_out: 16}"]
+    settings += ["data.batch_size=8", "model.width={depth: 8, albedo: 8, confidence: 4, view: 8, light: 4, finest: 4}"]
+    module, data = oneview.build("unsup3d_synface", "preset=small", *settings, "model.optimizer.lr=0.002")
+    before = scores_of(module, data)
+    quiet_trainer(max_steps=500).fit(module, data)
+    after = scores_of(module, data)
+    print(before, after)
+    assert after["test/side_x100"] < 0.85 * before["test/side_x100"]
+    assert after["test/mad_degrees"] < 0.85 * before["test/mad_degrees"]
+
+
+def small_shapenet(renderings, *overrides):
+    settings = [
+        f"data.root={renderings}",
+        "data={short_side: 64, flip: false, batch_size: 2}",
+        "model.encoder.weights=random",
+    ]
+    settings += ["model.encoder.frozen_stages=5", "model.mesh={points: 500, start_after: 30, regions_per_image: 1}"]
+    module, data = oneview.build("meshrcnn_shapenet", "preset=small", *settings, "model.optimizer.lr=0.003", *overrides)
+    data.parts["test"] = data.parts["train"] = data.parts["val"]  # three shapes, to be learnt by heart
+    return module, data
+
+
+def test_the_shapenet_model_fits_and_refining_helps(renderings):
+    module, data = small_shapenet(renderings, "model.voxel={size: 24, channels: 32}")
+    quiet_trainer(max_steps=200).fit(module, data)
+    scores = scores_of(module, data)
+    print(scores)
+    assert scores["test/f1_0.5"] > 60
+    assert scores["test/chamfer"] < 0.7 * scores["test/chamfer_cubified"]
+
+
+def test_silhouettes_alone_teach_a_sphere(renderings):
+    losses = "model.loss={chamfer: 0, normal: 0, silhouette: 0.1, bending: 0.01}"
+    module, data = small_shapenet(renderings, "data.other_views=1", "model.mesh.sphere=2", losses)
+    quiet_trainer(max_steps=100).fit(module, data)
+    scores = scores_of(module, data)
+    print(scores)
+    assert scores["test/chamfer"] < 0.7 * scores["test/chamfer_cubified"]
 
 
 def test_an_unused_code_is_named_once_during_training(tmp_path, capsys):
