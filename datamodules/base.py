@@ -9,7 +9,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from lightning import LightningDataModule
 from omegaconf import MISSING
 from PIL import Image
@@ -47,7 +47,7 @@ class DataConfig:
         if self.batch_size % (ranks * at_least):
             raise InputError(
                 f"data.batch_size={self.batch_size} is the global batch, so it must be a multiple of "
-                f"{ranks} devices x trainer.accumulate_grad_batches={at_least}. Change one of them."
+                f"{ranks} devices x trainer.accumulate_grad_batches={at_least}. Change one of them, or trainer.devices."
             )
         per_rank = self.batch_size // ranks
         fewest = max(at_least, math.ceil(per_rank / (self.device_batch_size or per_rank)))
@@ -128,10 +128,16 @@ class DataModule(LightningDataModule):
         return "val" in self.parts
 
     def prepare_data(self) -> None:
-        """Fill the caches. The first rank to arrive does that, and the others then find them full."""
+        """Fill the caches. The first rank to arrive does that, and the others then read them all at once."""
         locks = cache_folder() / "locks"
         locks.mkdir(parents=True, exist_ok=True)
-        with FileLock(locks / digest(self.config.root)):
+        lock = FileLock(locks / digest(self.config.root))
+        try:
+            with lock.acquire(blocking=False):
+                _ = self.parts
+        except Timeout:
+            with lock:
+                pass  # the first has finished
             _ = self.parts
 
     def train_dataloader(self) -> DataLoader:

@@ -15,6 +15,9 @@ from oneview.terminal import progress_bar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# What tells a run to save and stop. SLURM warns with the last, which Windows lacks.
+STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGUSR1", signal.SIGINT)}
+
 
 def parallel_stream(
     function: Callable[[Item], Result], items: Sequence[Item], description: str, chunk: int = 16
@@ -38,7 +41,7 @@ def parallel_map(function: Callable[[Item], Result], items: Sequence[Item], desc
 
 def outlast_stop_signals(worker_id: int) -> None:
     """Keep a loader's worker alive until the run has saved. Terminals and schedulers signal a job's every process."""
-    for number in (signal.SIGINT, signal.SIGUSR1):
+    for number in STOP_SIGNALS - {signal.SIGTERM}:
         signal.signal(number, signal.SIG_IGN)
     if sys.platform == "linux":
 

@@ -4,5 +4,9 @@ preset: cpu
 data:
   root: data/heads
   crop: null
-  generate: {subject: heads}
-trainer: {max_steps: 1000}
+  generate: {subject: heads, train: 5000}
+model:
+  max_shift: 0.08
+  border_depth: 1.09
+  loss: {facing: 3}
+trainer: {max_steps: 1500}

@@ -55,7 +55,7 @@ def list_experiments() -> None:
     print_table(Table(["model", ""], [[name, model.description] for name, model in published.MODELS.items()]))
 
 
-@app.command()
+@app.command(context_settings={"ignore_unknown_options": True})  # `wandb agent` writes overrides as --key=value
 def train(
     experiment: Experiment,
     overrides: Overrides = None,
@@ -66,7 +66,7 @@ def train(
     from oneview import runs
     from oneview.config import as_yaml, load_config
 
-    config = load_config(experiment, overrides or [])
+    config = load_config(experiment, [override.removeprefix("--") for override in overrides or []])
     if show:
         say(as_yaml(config))
         return

@@ -22,7 +22,7 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
     try:
         yield partial
         if durable:
-            with partial.open("rb") as file:
+            with partial.open("r+b") as file:  # Windows syncs only a file that is open for writing
                 os.fsync(file.fileno())
         partial.replace(path)
     finally:

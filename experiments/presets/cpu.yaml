@@ -27,6 +27,7 @@ meshrcnn:
     mesh: {channels: 32, points: 2000, regions_per_image: 0.5}
     optimizer: {name: adamw, lr: 0.001, weight_decay: 0.05, warmup: 0.03, drops: [], decay: 0.6}
   trainer:
+    devices: 1
     max_steps: 2500
 unsup3d:
   data: {batch_size: 16, workers: 0}
@@ -40,6 +41,7 @@ unsup3d:
     loss: {feature: 0, mean_view: 2}
     optimizer: {name: adamw, lr: 0.002, beta2: 0.99, weight_decay: 0, warmup: 0.01, decay: 0.7}
   trainer:
+    devices: 1
     max_steps: 6000
 dynamics:
   data: {size: 64, batch_size: 16, workers: 0}
@@ -56,5 +58,6 @@ dynamics:
       shuffle_colors: false
     optimizer: {lr: 0.003, beta2: 0.99, warmup: 0.02, decay: 0.6}
   trainer:
+    devices: 1
     max_steps: 6000
     limit_val_batches: 4

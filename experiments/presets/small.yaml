@@ -8,6 +8,7 @@ unsup3d:
     loss: {feature: 0}
     optimizer: {lr: 0.0005, warmup: 0.02, decay: 0.5}
   trainer:
+    devices: 1
     max_steps: 10000
 dynamics:
   data: {size: 32, batch_size: 16, workers: 0}
@@ -16,5 +17,6 @@ dynamics:
     loss: {kl: 0.001}
     optimizer: {lr: 0.003, beta2: 0.99, warmup: 0.02, decay: 0.6}
   trainer:
+    devices: 1
     max_steps: 12000
     limit_val_batches: 4

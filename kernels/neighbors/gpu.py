@@ -60,7 +60,7 @@ def nearest_kernel(
         boxes, cloud, target_capacity, tl.load(usable), query, valid, points, found, _scan_tile, MANHATTAN
     )
     index, scan_count = found
-    tl.store(distances + rows, tl.where(index >= 0, best, 0.0), has_row)
+    tl.store(distances + rows, tl.where(index >= 0, best, tl.where(tl.load(usable) > 0, 0.0, float("nan"))), has_row)
     tl.store(nearest + rows, index, has_row)
     if COUNT_SCANS:
         tl.atomic_add(scans, scan_count)

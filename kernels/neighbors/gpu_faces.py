@@ -107,7 +107,7 @@ def nearest_face_kernel(
 
 
 def search(points: Tensor, corners: Tensor, lengths: Sequence[Tensor], results: Sequence[Tensor]) -> None:
-    """Do what `cpu_faces.search` does. If a value is not usable, no point gets an answer."""
+    """Do what `cpu_faces.search` does. If a value is not usable, every distance is NaN."""
     point_counts, face_counts = lengths
     batch, capacity, _ = points.shape
     usable = point_counts.new_ones(1)
@@ -136,6 +136,7 @@ def search(points: Tensor, corners: Tensor, lengths: Sequence[Tensor], results: 
         corners.shape[1],
         **OPTIONS,
     )
+    results[0].masked_fill_(usable == 0, torch.nan)
 
 
 def _merged(boxes: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import torch
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -112,4 +113,5 @@ def search(clouds: Sequence[Tensor], lengths: Sequence[Tensor], manhattan: bool,
         MANHATTAN=manhattan,
         **OPTIONS | {"num_warps": triton.cdiv(slots * x.element_size(), _BYTES_PER_THREAD)},
     )
+    results[0].masked_fill_(usable == 0, torch.nan)
     return usable

@@ -48,7 +48,7 @@ def nearest_neighbors(
         y_lengths: (B,), the same for `y`.
         k: How many neighbours to find, up to 128. The results then have a third axis, with the nearest first.
         metric: The distance between two points: "squared", "euclidean" or "manhattan".
-        check: Whether to wait for a GPU to report bad points and lengths. If not, they give arbitrary results there.
+        check: Whether to wait for a GPU to report bad points and lengths. If not, every distance is NaN there.
 
     Returns:
         The distance (B, N), which has gradients for both clouds, and the index (B, N) into `y`.
@@ -135,7 +135,7 @@ def _distances_to(x: Tensor, y: Tensor, index: Tensor, manhattan: bool) -> Tenso
     """Measure again in PyTorch, from `x` (B, N, 3) to the points of `y` at `index` (B, N, k)."""
     offsets = x[:, :, None] - take(y, index.flatten(1)).view(*index.shape, 3)
     per_axis = offsets.abs() if manhattan else offsets.square()
-    return per_axis.sum(3).where(index >= 0, 0)
+    return per_axis.sum(3) * (index >= 0)  # a product, so that a NaN stays
 
 
 def check_clouds(x: Tensor, y: Tensor, x_lengths: Tensor | None, y_lengths: Tensor | None, metric: Metric) -> None:
@@ -177,8 +177,8 @@ def prepare_cloud(points: Tensor, lengths: Tensor | None, dtype: torch.dtype) ->
 
 def _safe_sqrt(squares: Tensor) -> Tensor:
     """Take a square root whose gradient at zero is zero, not infinite."""
-    positive = squares > 0
-    return squares.where(positive, 1).sqrt() * positive
+    is_nonzero = squares != 0  # true for NaN, which must pass through
+    return squares.where(is_nonzero, 1).sqrt() * is_nonzero
 
 
 def _raise_for_bad_values(x: Tensor, y: Tensor, x_lengths: Tensor, y_lengths: Tensor) -> None:

@@ -43,7 +43,7 @@ def point_to_mesh(
         vertices: A mesh for each cloud, in any of the forms that `rasterize` takes.
         faces: As for `rasterize`.
         lengths: (B,), the size of each cloud if `points` is a padded batch.
-        check: Whether to wait for a GPU to report bad values. If not, they give arbitrary results there.
+        check: Whether to wait for a GPU to report bad values. If not, a bad point or vertex gives NaN there.
 
     Returns:
         The squared distance, the face and the barycentrics. The first and last have gradients for the points and

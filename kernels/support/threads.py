@@ -1,6 +1,7 @@
 """Runs Numba kernels on as many threads as PyTorch uses."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable
 from types import FunctionType
@@ -26,7 +27,8 @@ def _note_fork() -> None:
     _forked = True
 
 
-os.register_at_fork(after_in_child=_note_fork)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_note_fork)
 
 
 def thread_count() -> int:

@@ -21,7 +21,7 @@ from oneview.config.schema import Config
 from oneview.config.text import Tree, escaped, nested, parse_overrides, read_yaml, unescaped
 from oneview.errors import InputError
 from oneview.lightning_modules.paper import Paper
-from oneview.papers import PAPERS, anchored, find_paper, is_users_code
+from oneview.papers import anchored, find_paper, is_users_code
 from oneview.published import names_a_model
 from oneview.settings import Settings, default_values, parse_settings, plain, require_known
 

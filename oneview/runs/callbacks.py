@@ -18,6 +18,7 @@ from oneview.lightning_modules.base import PaperModule
 from oneview.media.video import SLOW_FRAMES_PER_SECOND, write_gif
 from oneview.meshes.files import for_viewers, write_mesh
 from oneview.runs.lightning_internals import RunProgressBar
+from oneview.runs.tracking import Tracker
 from oneview.terminal import console, say
 
 _STEPS_BETWEEN_LOOKS = 20  # at the loss, for the progress bar
@@ -26,11 +27,11 @@ _STEPS_BETWEEN_LOOKS = 20  # at the loss, for the progress bar
 class Pictures(Callback):
     """Draws the same few samples into `media/step_<step>/` as training goes, and `media/final/` after scoring."""
 
-    def __init__(self, folder: Path, every_steps: int, data: DataModule, run: wandb.Run | None) -> None:
+    def __init__(self, folder: Path, every_steps: int, data: DataModule, tracker: Tracker | None) -> None:
         self.folder = folder / "media"
         self.every_steps = every_steps
         self.data = data
-        self.run = run
+        self.tracker = tracker
 
     def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
         self.drawn_step = trainer.global_step - trainer.global_step % self.every_steps
@@ -61,9 +62,9 @@ class Pictures(Callback):
         for key, frames in media.animations.items():
             logged[f"animations/{key}"] = path = self.folder / name / f"{key}.gif"
             write_gif(path, frames, SLOW_FRAMES_PER_SECOND)
-        if self.run:
-            files = {key: _for_wandb(path) for key, path in logged.items()}
-            self.run.log(files | {"trainer/global_step": trainer.global_step})
+        if self.tracker:
+            step = {"trainer/global_step": trainer.global_step}
+            self.tracker.attempt(lambda run: run.log({key: _for_wandb(path) for key, path in logged.items()} | step))
 
 
 def _for_wandb(path: Path) -> Any:

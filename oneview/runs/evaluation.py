@@ -17,6 +17,7 @@ from oneview.runs.folder import next_numbered_folder, read_record
 from oneview.runs.lightning_internals import is_first_rank
 from oneview.runs.recording import recording, run_folder
 from oneview.runs.scoring import Result, score
+from oneview.runs.tracking import check_wandb_names
 from oneview.runs.trainer import build_trainer, check_enough_samples
 from oneview.terminal import say
 
@@ -31,6 +32,7 @@ def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
     if names_a_model(run):  # the cache is no place for results, and serves every working folder
         home = Path("runs", run)
         config.data.root = load_config(run.name, overrides).data.root
+    check_wandb_names(config)
     backend = StepBackend(config.kernels.backend)
 
     data = find_paper(config.paper).datamodule(config.data, config.seed)

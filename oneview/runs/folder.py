@@ -1,5 +1,6 @@
 """Making a run folder, or coming back to one."""
 
+import os
 import platform
 import secrets
 import subprocess
@@ -117,7 +118,8 @@ def update_record(folder: Path, facts: dict[str, Any]) -> None:
 
 def record_start(folder: Path, config: Config, facts: dict[str, Any]) -> str:
     """Add `facts`, and this start's code and versions, to `run.json`. Return the first start's W&B id."""
-    first: dict[str, Any] = {"wandb_id": secrets.token_hex(6), "seed": config.seed, "starts": []}
+    from_agent = os.environ.get("WANDB_RUN_ID") if "WANDB_SWEEP_ID" in os.environ else None  # of `wandb agent`
+    first: dict[str, Any] = {"wandb_id": from_agent or secrets.token_hex(6), "seed": config.seed, "starts": []}
     record = first | read_record(folder)
     versions = {"oneview": __version__, "python": platform.python_version()}
     versions |= {name: version(name) for name in _LIBRARIES}

@@ -6,10 +6,9 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import wandb
 from lightning import Callback, Trainer
 from lightning.pytorch.callbacks import LearningRateMonitor
-from lightning.pytorch.loggers import Logger, WandbLogger
+from lightning.pytorch.loggers import Logger
 
 from oneview.config import Config
 from oneview.datamodules.base import DataModule
@@ -17,11 +16,13 @@ from oneview.errors import StoppedError
 from oneview.lightning_modules.base import PaperModule
 from oneview.runs.callbacks import Pictures, progress_callback
 from oneview.runs.data_record import describe_data
+from oneview.runs.devices import describe_devices
 from oneview.runs.folder import claimed_folder, record_start
 from oneview.runs.history import History
+from oneview.runs.launchers import explaining_lost_ranks
 from oneview.runs.lightning_internals import is_first_rank
 from oneview.runs.resuming import StopScoringAtOnce
-from oneview.runs.tracking import start_wandb
+from oneview.runs.tracking import Tracker, start_wandb
 from oneview.runs.trainer import build_trainer, explaining_memory
 from oneview.terminal import say
 
@@ -29,7 +30,7 @@ from oneview.terminal import say
 class Recording(NamedTuple):
     folder: Path
     trainer: Trainer
-    wandb_run: wandb.Run | None  # None on the other ranks, or if W&B is disabled
+    tracker: Tracker | None  # None on the other ranks, or if W&B is disabled
 
 
 @contextmanager
@@ -44,7 +45,7 @@ def run_folder(config: Config, asked: dict[str, Any]) -> Iterator[Path]:
 def recording(
     config: Config, folder: Path, module: PaperModule, data: DataModule, callbacks: list[Callback], job_type: str
 ) -> Iterator[Recording]:
-    run = None
+    tracker = None
     loggers: list[Logger] = []
     if is_first_rank():
         say(f"Writing to {folder}")
@@ -52,25 +53,31 @@ def recording(
         say(f"Network: {network}")
         facts = {"papers_network": module.variant is None, "network": module.variant or "the paper's"}
         record = facts | {"headline_scores": module.headline_scores(), "data": describe_data(data)}
-        run = start_wandb(config, folder, job_type, record_start(folder, config, record))
-
         loggers.append(History(folder))
-        callbacks = [*callbacks, LearningRateMonitor(), Pictures(folder, config.run.pictures_every_steps, data, run)]
-        if run:
+        if run := start_wandb(config, folder, job_type, record_start(folder, config, record)):
             run.summary.update(facts)
             run.define_metric("*", step_metric="trainer/global_step")
-            loggers.append(WandbLogger(experiment=run, save_dir=folder))
+            tracker = Tracker(run, folder)
+            loggers.append(tracker)
+        pictures = Pictures(folder, config.run.pictures_every_steps, data, tracker)
+        callbacks = [*callbacks, LearningRateMonitor(), pictures]
         if config.trainer.enable_progress_bar:
             callbacks.append(progress_callback(module.main_score))
     failed = True
+    stopped = False
     try:
-        with explaining_memory(config):
-            yield Recording(folder, build_trainer(config, loggers, [*callbacks, StopScoringAtOnce()]), run)
+        trainer = build_trainer(config, loggers, [*callbacks, StopScoringAtOnce()])
+        if is_first_rank():
+            precision = trainer.precision if job_type == "train" else "32-true"
+            say(f"Device: {describe_devices(trainer)}. Precision: {precision}")
+        with explaining_memory(config), explaining_lost_ranks():
+            yield Recording(folder, trainer, tracker)
         failed = False
     except StoppedError:
+        stopped = True
         if is_first_rank():
             raise
         sys.exit(0)  # a launcher would answer any other status by killing the first rank as it uploads
     finally:
-        if run:
-            run.finish(exit_code=int(failed))
+        if tracker:
+            tracker.finish(failed, will_continue=stopped)

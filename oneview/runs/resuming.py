@@ -10,6 +10,7 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 
 from oneview.datamodules.base import DataModule
+from oneview.datamodules.parallel import STOP_SIGNALS
 from oneview.errors import StoppedError
 from oneview.runs.history import History
 from oneview.runs.lightning_internals import recount_batches, validates_after_this_batch
@@ -17,7 +18,6 @@ from oneview.terminal import say
 
 LAST = "checkpoints/last.ckpt"
 BEST = "checkpoints/best.ckpt"
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
 _STEPS_BETWEEN_VOTES = 5  # asking the other ranks whether to stop makes a GPU wait
 
 

@@ -20,7 +20,7 @@ class Result(NamedTuple):
 
 
 def score(recording: Recording, module: PaperModule, data: DataModule) -> Result:
-    folder, trainer, wandb_run = recording
+    folder, trainer, tracker = recording
     logged = trainer.test(module, datamodule=data, verbose=False)[0]
     scores = {name.removeprefix("test/"): value for name, value in logged.items()}
     provenance = data.provenance(scores)
@@ -39,8 +39,8 @@ def score(recording: Recording, module: PaperModule, data: DataModule) -> Result
     seen = None if module.trained_on is None else digest_of(module.trained_on)
     update_record(folder, {"scored_on": provenance.description, "skipped_scores": skipped, "trained_on_digest": seen})
     write_json(folder / "scores.json", scores, indent=2)  # last, as it marks the run as finished
-    if wandb_run:
-        wandb_run.summary.update(scores | {"scored_on": provenance.description})
+    if tracker:
+        tracker.attempt(lambda run: run.summary.update(scores | {"scored_on": provenance.description}))
 
     say(f"\nScores on {provenance.description}")
     say(_describe_overlap(trained_on, len(numbers)))

@@ -4,12 +4,15 @@ import re
 import shlex
 import subprocess
 import sys
+from copy import deepcopy
 from pathlib import Path
 
 from oneview.config import Config, as_yaml, load_config, plain
 from oneview.errors import InputError
 from oneview.files import check_unused, write_text
 from oneview.reports.results import differences
+from oneview.runs.authors import locate_run
+from oneview.runs.checkpoints import build_module
 from oneview.runs.folder import chosen_folder
 from oneview.terminal import say
 
@@ -21,6 +24,7 @@ _SWITCHES = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false",
 def submit(config: Config) -> Path:
     """Write `slurm/job.sh` in the run's folder and pass it to sbatch. Returns the folder."""
     options = _options(config)
+    _fetch_weights(config)
     if config.run.dir and not (config.run.dir.expanduser() / "config.yaml").exists():
         check_unused(config.run.dir, "run.dir")
     folder = config.run.dir = chosen_folder(config).absolute()
@@ -32,6 +36,8 @@ def submit(config: Config) -> Path:
         say(f"Job {job_id.read_text()} is still queued or running for {folder}")
         return folder
     write_text(settings, as_yaml(config))
+    # Some releases of SLURM do not pass this from the job to its steps.
+    cores = [f"--cpus-per-task={options['cpus-per-task']}"] if "cpus-per-task" in options else []
     lines = [
         "#!/bin/bash",
         *(f"#SBATCH --{name}" + ("" if value is True else f'="{value}"') for name, value in options.items()),
@@ -42,7 +48,8 @@ def submit(config: Config) -> Path:
         f'  test -e {shlex.quote(str(folder / "scores.json"))} || scontrol requeue "$SLURM_JOB_ID"',
         "}",
         "trap requeue USR1",
-        shlex.join(["srun", "--kill-on-bad-exit", sys.executable, "-m", "oneview", "train", str(settings)]) + " &",
+        shlex.join(["srun", "--kill-on-bad-exit", *cores, sys.executable, "-m", "oneview", "train", str(settings)])
+        + " &",
         "wait $!",
     ]
     script = folder / "slurm/job.sh"
@@ -53,6 +60,16 @@ def submit(config: Config) -> Path:
     write_text(job_id, done.stdout.strip().partition(";")[0])
     say(f"Submitted job {job_id.read_text()}. Its log is {script.with_name('job.log')}")
     return folder
+
+
+def _fetch_weights(config: Config) -> None:
+    """Download what the job will need now, as compute nodes often have no network."""
+    module = build_module(deepcopy(config))
+    module.load_loss_weights()
+    if config.run.init_from:
+        locate_run(config.run.init_from)
+    else:
+        module.load_initial_weights()
 
 
 def _slurm(*command: str, cwd: Path) -> subprocess.CompletedProcess[str]:

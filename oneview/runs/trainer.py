@@ -1,7 +1,6 @@
 """Turns `trainer.*` into Lightning's Trainer."""
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -10,7 +9,6 @@ from typing import Any
 import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.loggers import Logger
-from lightning.pytorch.plugins.environments import SLURMEnvironment, TorchElasticEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 from torch import nn
 
@@ -19,6 +17,8 @@ from oneview.config.schema import TrainerConfig
 from oneview.datamodules.base import DataModule
 from oneview.errors import InputError
 from oneview.runs.checkpoints import CheckpointWriter
+from oneview.runs.devices import device_type
+from oneview.runs.launchers import check_launcher, cluster_environment
 from oneview.runs.lightning_internals import is_first_rank, restore_loggers, set_accumulation
 from oneview.runs.precision import precision_plugin
 
@@ -28,27 +28,26 @@ def rank_count(trainer: Trainer) -> int:
 
 
 def build_trainer(config: Config, loggers: Sequence[Logger] = (), callbacks: Sequence[Callback] = ()) -> Trainer:
-    # Lightning's own requeueing would keep a checkpoint in the working folder, and load it into any later run.
-    slurm = [SLURMEnvironment(auto_requeue=False)] if _under_srun() else []
-    precision = precision_plugin(config.trainer.precision, _device_type(config.trainer))
+    device = device_type(config.trainer)
+    plugins: list[Any] = [CheckpointWriter(), precision_plugin(config.trainer.precision, device), cluster_environment()]
     try:
         trainer = Trainer(
-            **_trainer_arguments(config.trainer),
+            **_trainer_arguments(config.trainer, device),
             logger=list(loggers) or False,
             callbacks=list(callbacks),
-            plugins=[CheckpointWriter(), precision, *slurm],
+            plugins=[plugin for plugin in plugins if plugin is not None],
             enable_checkpointing=False,
         )
     except (MisconfigurationException, ValueError, TypeError, RuntimeError) as error:
         raise InputError(f"Lightning refuses these trainer.* settings: {error}") from None
     restore_loggers(trainer, loggers)
-    _check_launcher(trainer)
+    check_launcher(trainer)
     accumulated = config.data.accumulated_batches(rank_count(trainer), config.trainer.accumulate_grad_batches)
     set_accumulation(trainer, accumulated, _steps_between_validations(config.trainer))
     return trainer
 
 
-def _trainer_arguments(config: TrainerConfig) -> dict[str, Any]:
+def _trainer_arguments(config: TrainerConfig, device: str) -> dict[str, Any]:
     arguments = asdict(config)
     del arguments["precision"]  # a plugin has it
     del arguments["compile"], arguments["val_check_interval"]  # the second waits for the number of devices
@@ -63,14 +62,10 @@ def _trainer_arguments(config: TrainerConfig) -> dict[str, Any]:
     arguments["enable_progress_bar"] = config.enable_progress_bar and is_first_rank()
 
     if config.accelerator == "auto":  # Lightning would pick Apple's GPU, which the kernels do not run on
-        arguments["accelerator"] = _device_type(config)
-    if config.deterministic and _device_type(config) == "cuda":
+        arguments["accelerator"] = device
+    if config.deterministic and device == "cuda":
         arguments["deterministic"] = "warn"  # CUDA has no repeatable gradient for `grid_sample`, and True would raise
     return arguments
-
-
-def _device_type(config: TrainerConfig) -> str:
-    return "cuda" if config.accelerator != "cpu" and torch.cuda.is_available() else "cpu"
 
 
 def _steps_between_validations(config: TrainerConfig) -> int | None:
@@ -112,28 +107,6 @@ def check_enough_samples(config: Config, data: DataModule, trainer: Trainer) -> 
         if 0 < limits[split] < 1 and len(data.loader(split)) // ranks * limits[split] < 1:
             raise InputError(
                 f"trainer.limit_{split}_batches={limits[split]} leaves no {split} batch. Give a whole number."
-            )
-
-
-def _under_srun() -> bool:
-    return SLURMEnvironment.detect() and not TorchElasticEnvironment.detect()
-
-
-def _check_launcher(trainer: Trainer) -> None:
-    """Refuse a launcher's counts that differ from ours, as the processes would wait for ever or each train alone."""
-    wanted = {}
-    if TorchElasticEnvironment.detect():
-        wanted = {"WORLD_SIZE": rank_count(trainer), "LOCAL_WORLD_SIZE": trainer.num_devices}
-    elif _under_srun():
-        wanted = {"SLURM_NTASKS": rank_count(trainer), "SLURM_NNODES": trainer.num_nodes}
-    if trainer.num_nodes > 1 and not wanted and "NODE_RANK" not in os.environ:
-        raise InputError(f"trainer.num_nodes={trainer.num_nodes} needs a launcher. Add --slurm, or use torchrun.")
-    for name, count in wanted.items():
-        given = os.environ.get(name, str(count))
-        if given != str(count):
-            raise InputError(
-                f"The launcher set {name}={given}, but trainer.devices={trainer.num_devices} and trainer.num_nodes="
-                f"{trainer.num_nodes} need {count}. Start one process for each device, or change those keys."
             )
 
 

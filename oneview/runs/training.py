@@ -29,6 +29,7 @@ from oneview.runs.memory import keep_freed_memory
 from oneview.runs.recording import recording, run_folder
 from oneview.runs.resuming import LAST, Checkpoints, SeedEachBatch
 from oneview.runs.scoring import Result, score
+from oneview.runs.tracking import check_wandb_names
 from oneview.runs.trainer import build_trainer, check_enough_samples, compile_networks, steps_of_epochs
 from oneview.terminal import say
 
@@ -74,6 +75,7 @@ def _finished_result(config: Config) -> Result:
 
 def _prepare(config: Config) -> tuple[PaperModule, DataModule]:
     """Build the module, check the data, and fill into `config` what only the data or a stored run can tell."""
+    check_wandb_names(config)
     trainer = build_trainer(config)
     if stored := stored_settings(config.run.dir):
         config.data.split_version = stored["data"]["split_version"]

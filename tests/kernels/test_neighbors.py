@@ -167,6 +167,17 @@ def test_k_is_checked_as_are_the_points(device):
         nearest_neighbors(x, x * torch.nan, k=2)
 
 
+@pytest.mark.parametrize("metric", ["squared", "euclidean"])
+@pytest.mark.parametrize("k", [None, 2])
+@pytest.mark.parametrize("device", ["triton"], indirect=True)
+def test_unchecked_a_nan_comes_out_as_nan(device, metric, k, monkeypatch):
+    monkeypatch.setattr("oneview.kernels.neighbors.op._raise_for_bad_values", lambda *_: None)  # as on a GPU
+    x = torch.rand(1, 5, 3, device=device)
+    y = x.clone()
+    y[0, 3, 1] = torch.nan
+    assert nearest_neighbors(x, y, k=k, metric=metric, check=False).distance.isnan().all()
+
+
 def test_opcheck(device):
     x, y, lengths = torch.rand(2, 20, 3, requires_grad=True), torch.rand(2, 30, 3), torch.tensor([20, 7])
     results = torch.library.opcheck(

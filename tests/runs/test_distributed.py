@@ -5,10 +5,12 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from oneview.config import load_config
 from oneview.errors import InputError
 from oneview.runs import evaluate, submit, train
+from oneview.runs.trainer import build_trainer
 
 BRIEF = ["trainer.max_steps=2", "trainer.val_check_interval=1.0", "data.batch_size=6"]
 
@@ -62,11 +64,46 @@ def test_two_nodes_through_torchrun(papers, tmp_path):
             node.terminate()
 
 
-def test_slurm_variables_that_contradict_the_trainer(papers, monkeypatch):
-    for name, value in {"SLURM_NTASKS": "4", "SLURM_NTASKS_PER_NODE": "4", "SLURM_JOB_NAME": "mine"}.items():
+JOB = {"SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "mine", "SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NODEID": "0"}
+
+
+def trainer_under(variables, devices, monkeypatch):
+    for name, value in (JOB | variables).items():
         monkeypatch.setenv(name, value)
-    with pytest.raises(InputError, match=r"SLURM_NTASKS=4, but trainer\.devices=1 and trainer\.num_nodes=1 need 1"):
-        train(load_config(papers["dynamics"][0], papers["dynamics"][1:]))
+    return build_trainer(load_config("dynamics_demo", ["trainer.accelerator=cpu", f"trainer.devices={devices}"]))
+
+
+@pytest.mark.parametrize(
+    ("variables", "devices", "srun_starts_them"),
+    [
+        ({"SLURM_NTASKS": "8"}, 2, False),  # sbatch -n 8
+        ({"SLURM_NTASKS": "1"}, 4, False),
+        ({"SLURM_NTASKS": "4", "SLURM_NTASKS_PER_NODE": "4"}, 4, False),  # with no srun
+        ({"SLURM_NTASKS": "1", "SLURM_STEP_NUM_TASKS": "1"}, 4, False),
+        ({"SLURM_NTASKS": "4", "SLURM_STEP_NUM_TASKS": "4", "SLURM_JOB_NAME": "interactive"}, 4, True),  # in salloc
+    ],
+)
+def test_the_step_decides_who_starts_the_processes(variables, devices, srun_starts_them, monkeypatch):
+    trainer = trainer_under(variables, devices, monkeypatch)
+    assert trainer.strategy.cluster_environment.creates_processes_externally == srun_starts_them
+    assert trainer.world_size == devices
+
+
+def test_slurm_variables_that_contradict_the_trainer(monkeypatch):
+    with pytest.raises(InputError, match=r"TASKS=4, but trainer\.devices=1 and trainer\.num_nodes=1 need 1"):
+        trainer_under({"SLURM_STEP_NUM_TASKS": "4"}, 1, monkeypatch)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine's GPU works")
+def test_a_gpu_that_torch_cannot_use_stops_the_run(tmp_path, monkeypatch):
+    (tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho 'NVIDIA A100, 470.57'\n")
+    (tmp_path / "nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    with pytest.raises(InputError, match=r"A100 with driver 470\.57.*trainer\.accelerator=cpu"):
+        build_trainer(load_config("dynamics_demo"))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert build_trainer(load_config("dynamics_demo")).strategy.root_device.type == "cpu"
 
 
 @pytest.mark.parametrize(
@@ -85,7 +122,7 @@ def cluster(tmp_path, monkeypatch):
     variables = "SLURM_NTASKS=1 SLURM_NNODES=1 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NODEID=0"
     scripts = {
         "sbatch": 'export SCRIPT="$PWD/$2" SLURM_JOB_ID=7; bash "$2" > job.log 2>&1; echo 7',
-        "srun": f'test -e "$SCRIPT.requeued" || {{ kill -USR1 $PPID; exec sleep 60; }}; shift; {variables} "$@"',
+        "srun": f'test -e "$SCRIPT.requeued" || {{ kill -USR1 $PPID; exec sleep 60; }}; shift 2; {variables} "$@"',
         "scontrol": 'echo "$@" > "$SCRIPT.requeued"; bash "$SCRIPT"',
         "squeue": "echo 7 RUNNING",
     }

@@ -1,8 +1,17 @@
 import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
 
 import pytest
 import wandb
+import yaml
+from typer.testing import CliRunner
 
+from oneview.cli import app
 from oneview.config import load_config
 from oneview.errors import InputError
 from oneview.runs import tracking, train
@@ -44,3 +53,47 @@ def test_a_login_without_a_network_goes_offline(tmp_path, monkeypatch, capsys):
 def test_asking_for_online_without_a_login_is_an_error(tmp_path):
     with pytest.raises(InputError, match="wandb login"):
         tracking.start_wandb(load_config("meshrcnn_demo", ["wandb.mode=online"]), tmp_path, "train")
+
+
+@pytest.mark.parametrize("setting", ["wandb.project=team/shapes", f"wandb.tags=[{'x' * 70}]"])
+def test_a_name_that_wandb_refuses_leaves_no_folder(tiny, setting, tmp_path):
+    with pytest.raises(InputError, match="W&B refuses"):
+        train(load_config("meshrcnn_pix3d", [*tiny, setting, f"run.dir={tmp_path}/run"]))
+    assert not list(tmp_path.iterdir())
+
+
+def test_its_environment_variables_fill_in_what_is_not_set(tmp_path, monkeypatch):
+    for name, value in {"PROJECT": "lab", "NAME": "trial", "TAGS": "a,b", "RUN_GROUP": "theirs"}.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    with tracking.start_wandb(load_config("meshrcnn_demo", ["wandb.group=ours"]), tmp_path, "train", "id") as run:
+        assert (run.project, run.name, run.tags, run.group) == ("lab", "trial", ("a", "b"), "ours")
+        assert run.settings.resume == "allow"
+
+
+def test_an_agents_arguments_are_overrides():
+    sweep = yaml.safe_load((Path(__file__).parents[2] / "examples/wandb_sweep.yaml").read_text())
+    arguments = [f"--{key}=0.125" for key in sweep["parameters"]]
+    shown = yaml.safe_load(CliRunner().invoke(app, [*sweep["command"][1:-1], *arguments, "--show"]).output)
+    assert shown["model"]["optimizer"]["lr"] == shown["model"]["loss"]["facing"] == 0.125
+
+
+def test_sigterm_to_a_whole_job_saves_and_ends_quietly(papers, tmp_path):
+    settings = [
+        "wandb.mode=offline",
+        "trainer={max_steps: 10000, log_every_n_steps: 1}",
+        "run.checkpoint_every_steps=2",
+    ]
+    command = [sys.executable, "-m", "oneview", "train", *papers["dynamics"], *settings, f"run.dir={tmp_path}"]
+    job = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    try:
+        while not (tmp_path / "checkpoints/last.ckpt").exists():
+            assert job.poll() is None
+            time.sleep(0.1)
+        for child in Path(f"/proc/{job.pid}/task/{job.pid}/children").read_text().split():  # W&B's process among them
+            os.kill(int(child), signal.SIGTERM)
+        time.sleep(1)
+        job.terminate()
+        printed = job.communicate(timeout=60)[0]
+    finally:
+        job.kill()
+    assert job.returncode == 75 and "Stopped at step" in printed and "Traceback" not in printed, printed
