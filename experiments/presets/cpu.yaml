@@ -33,7 +33,7 @@ unsup3d:
   data: {batch_size: 16, workers: 0}
   model:
     width: {depth: 16, albedo: 12, confidence: 8, view: 8, light: 8, finest: 8}
-    template: {enabled: true}
+    template: {enabled: true, fit_albedo: true}
     dome: 0  # the template has its own
     coarse_depth_steps: 0
     max_shift: 0.03

@@ -1,6 +1,7 @@
 """Who starts a run's processes: torchrun, srun, or else Lightning from the one process that we are."""
 
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -23,7 +24,7 @@ class _SlurmStep(SLURMEnvironment):
     def __init__(self) -> None:
         # Lightning's requeueing would keep a checkpoint in the working folder, and load it into any later run.
         self.auto_requeue = False
-        self.requeue_signal = None
+        self.requeue_signal = signal.SIGUSR1
 
     @property
     def main_address(self) -> str:

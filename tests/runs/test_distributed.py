@@ -3,6 +3,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 import torch
@@ -87,6 +88,25 @@ def test_the_step_decides_who_starts_the_processes(variables, devices, srun_star
     trainer = trainer_under(variables, devices, monkeypatch)
     assert trainer.strategy.cluster_environment.creates_processes_externally == srun_starts_them
     assert trainer.world_size == devices
+
+
+def test_the_tasks_of_a_step_train_and_one_that_dies_ends_the_other_in_a_line(papers, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        step = {"SLURM_STEP_NUM_TASKS": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
+    settings = ["trainer={max_steps: 10000, devices: 2}", "run.checkpoint_every_steps=2", f"run.dir={tmp_path}"]
+    words = [sys.executable, "-m", "oneview", "train", *papers["dynamics"], *settings]
+    ranks = [{"SLURM_PROCID": rank, "SLURM_LOCALID": rank} for rank in "01"]
+    tasks = [subprocess.Popen(words, env=os.environ | JOB | step | rank, stderr=subprocess.PIPE) for rank in ranks]
+    try:
+        while not (tmp_path / "checkpoints/last.ckpt").exists():
+            assert tasks[0].poll() is None
+            time.sleep(0.1)
+        tasks[1].kill()
+        printed = tasks[0].communicate(timeout=60)[1].decode()
+    finally:
+        for task in tasks:
+            task.kill()
+    assert "Another of this run's processes has died" in printed and "Traceback" not in printed, printed
 
 
 def test_slurm_variables_that_contradict_the_trainer(monkeypatch):
