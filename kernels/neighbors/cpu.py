@@ -79,13 +79,25 @@ def _search_tiles(queries: Trees, targets: Trees, cloud: int, span: range, manha
 
 
 @njit(cache=True)
-def is_usable(points: np.ndarray, length: int) -> bool:
+def _is_usable(points: np.ndarray, length: int) -> bool:
     values = points[:length].reshape(-1)
     limit = points.dtype.type(MAX_COORDINATE)
     bad_values = 0  # counted, because a loop with an early exit is not vectorised
     for index in range(len(values)):
         bad_values += not abs(values[index]) <= limit
     return bad_values == 0 and 0 <= length <= len(points)
+
+
+@njit(cache=True)
+def build_if_usable(clouds: Any, lengths: Any, trees: Any, task: int, copies: int) -> bool:
+    """Build the tree of one cloud, from x for an even `task` and from y for an odd one. Return whether it is usable."""
+    cloud, side = divmod(task, 2)
+    points = clouds[side][cloud]
+    length = lengths[side][cloud]
+    if not _is_usable(points, length):
+        return False
+    build_tree(points[:length], Trees(*trees[side]), cloud, copies)
+    return True
 
 
 @njit(cache=True)
@@ -115,14 +127,7 @@ def _search(clouds: Any, lengths: Any, manhattan: bool, results: Any) -> bool:
     y_trees = allocate_trees(y)
     unusable = 0
     for task in prange(2 * batch):
-        cloud, is_y = divmod(np.int64(task), 2)
-        points = y[cloud] if is_y else x[cloud]
-        length = y_lengths[cloud] if is_y else x_lengths[cloud]
-        trees = y_trees if is_y else x_trees
-        if is_usable(points, length):
-            build_tree(points[:length], Trees(*trees), cloud, 1)
-        else:
-            unusable += 1
+        unusable += not build_if_usable(clouds, lengths, (x_trees, y_trees), np.int64(task), 1)
     if unusable:
         return False
 

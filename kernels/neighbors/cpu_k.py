@@ -7,8 +7,8 @@ import numpy as np
 from numba import njit, prange
 from torch import Tensor
 
-from oneview.kernels.neighbors.cpu import POINTS_PER_TASK, is_usable
-from oneview.kernels.neighbors.tree import Trees, allocate_trees, build_tree, ceil_div
+from oneview.kernels.neighbors.cpu import POINTS_PER_TASK, build_if_usable
+from oneview.kernels.neighbors.tree import Trees, allocate_trees, ceil_div
 from oneview.kernels.neighbors.walk import load_queries, next_tile, point_distances, start_walk, walkable
 from oneview.kernels.support.lanes import WIDTH, bits, load, splat, store, where
 from oneview.kernels.support.threads import SERIAL_BELOW, inlined, threaded
@@ -83,14 +83,7 @@ def _search(clouds: Any, lengths: Any, manhattan: bool, results: Any) -> bool:
     y_trees = allocate_trees(y)
     unusable = 0
     for task in prange(2 * batch):
-        cloud, is_y = divmod(np.int64(task), 2)
-        points = y[cloud] if is_y else x[cloud]
-        length = y_lengths[cloud] if is_y else x_lengths[cloud]
-        trees = y_trees if is_y else x_trees
-        if is_usable(points, length):
-            build_tree(points[:length], Trees(*trees), cloud, k)
-        else:
-            unusable += 1
+        unusable += not build_if_usable(clouds, lengths, (x_trees, y_trees), np.int64(task), k)
     if unusable:
         return False
 
