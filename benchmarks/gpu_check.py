@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import torch
@@ -21,7 +22,8 @@ from benchmarks.timing import timed
 from benchmarks.workloads import chamfer_with_gradients, clouds, grids, large_triangles, rasterize_with_gradients
 from oneview.terminal import Table, print_table
 
-SECONDS = {"tests": 170, "kernels": 130, "steps": 130, "runs": 150}
+SECONDS = {"tests": 220, "kernels": 110, "steps": 120, "runs": 130}
+NEEDED = ("pytest", "triton", "lightning", "timm", "kornia", "trimesh", "wandb")
 
 Row = tuple[str, str]
 
@@ -58,6 +60,7 @@ def kernels(device: str) -> Iterator[Row]:
     scenes = [
         (grids(128 if on_gpu else 2, 64), " (target 0.5)"),
         (large_triangles(100), ""),
+        (grids(1, 72 if on_gpu else 5, 1024), ""),
         (grids(1, 709 if on_gpu else 9, 1024), ""),
     ]
     for (vertices, faces, intrinsics, size), remark in scenes:
@@ -72,7 +75,7 @@ def kernels(device: str) -> Iterator[Row]:
         yield f"chamfer forward and backward, {batch} x {count:,}", f"{ours.milliseconds:.2f} ms (target {target})"
         yield "  pairs compared", f"{_pairs_for_each_point(x, y):,.0f} for each point"
         for name, search in gpu_peers.SEARCHES.items():
-            theirs = timed(chamfer_with_gradients, x, y, partial(gpu_peers.chamfer, search))
+            theirs = timed(chamfer_with_gradients, x, y, partial(gpu_peers.chamfer, search), once_if_over=2)
             speed_up = theirs.milliseconds / ours.milliseconds
             agreement = theirs.result / ours.result
             yield f"  beside {name}", f"{speed_up:,.1f}x (target 2); their loss is {agreement:.4f} of ours"
@@ -148,7 +151,13 @@ def main() -> None:
             for row in PARTS[options.part](options.device):
                 print(json.dumps(row), file=file)
         return
-    rows = [row for part in PARTS for row in run_part(part, options.device)]
+    if missing := [name for name in NEEDED if not find_spec(name)]:
+        raise SystemExit(f"This Python lacks {', '.join(missing)}. Run `make install`, or pip install '.[dev]'.")
+    rows = []
+    for part in PARTS:
+        for work, result in run_part(part, options.device):
+            print(f"{work}: {result}", flush=True)  # so that a check that is cut short still leaves its figures
+            rows.append((work, result))
     name = torch.cuda.get_device_name() if options.device == "cuda" else "a rehearsal on the CPU"
     print_table(Table([f"{name}, torch {torch.__version__}", "result"], rows))
     sys.exit(any(result.startswith("FAILED") for _, result in rows))

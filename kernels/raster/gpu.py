@@ -1,8 +1,8 @@
 """The rasterizer in Triton.
 
 A pixel keeps the minimum of a 64-bit key, depth above face index, so the order of drawing does not matter.
-Small triangles are drawn one to a thread. Large ones are listed, and each tile of pixels then goes through the list,
-which has room for every face and so cannot overflow.
+Small triangles are drawn one to a thread. Large ones go on a list, which has room for every face and so cannot
+overflow, and several programs then share the pixels of each one's box. The cost so follows the area of the boxes.
 """
 
 import torch
@@ -17,8 +17,10 @@ from oneview.kernels.support.gpu import divide, jit_shared
 # Fused multiply-add would round the two sides of a shared edge differently and open cracks.
 OPTIONS = {"num_warps": 4, "enable_fp_fusion": False}
 FACES_PER_PROGRAM = 128
-TILE_SIZE = 16
 PIXELS_PER_PROGRAM = 128
+
+_LARGE_FACES_AT_ONCE = 512  # over the whole batch
+_MOST_SHARES = 16  # programs that divide one large face among them
 
 _SMALL_BOX = tl.constexpr(64)  # the most pixels that one thread draws
 _BOX_SLACK = tl.constexpr(arithmetic.BOX_SLACK)
@@ -134,7 +136,7 @@ def small_faces_kernel(
     faults: tl.tensor,
     FACES: tl.constexpr,
 ) -> None:
-    """Check a block of one mesh's faces, draw the small ones into `keys`, and list the large ones."""
+    """Check a block of one mesh's faces, draw the small ones into `keys`, and list the large ones with their areas."""
     blocks = tl.cdiv(max_faces, FACES)
     mesh = (tl.program_id(0) // blocks).to(tl.int64)
     face = tl.program_id(0) % blocks * FACES + tl.arange(0, FACES)
@@ -157,7 +159,8 @@ def small_faces_kernel(
     area = tl.where(valid, columns * rows, 0)
     is_large = area > _SMALL_BOX
     slot = tl.atomic_add(large_counts + mesh + tl.zeros_like(face), 1, is_large, sem="relaxed")
-    tl.store(large_faces + mesh * max_faces + slot, face, is_large)
+    tl.store(large_faces + (mesh * max_faces + slot) * 2, face, is_large)
+    tl.store(large_faces + (mesh * max_faces + slot) * 2 + 1, area, is_large)
 
     area = tl.where(is_large, 0, area)
     columns = tl.maximum(columns, 1)
@@ -172,7 +175,7 @@ def small_faces_kernel(
 
 
 @triton.jit
-def tiles_kernel(
+def large_faces_kernel(
     vertices: tl.tensor,
     faces: tl.tensor,
     spans: tl.tensor,
@@ -184,42 +187,66 @@ def tiles_kernel(
     max_faces: int,
     height: int,
     width: int,
+    list_shares: int,
+    box_shares: int,
+    PIXELS: tl.constexpr,
+) -> None:
+    """Draw one share of the box of each face in one share of a mesh's list, into `keys`."""
+    mesh = (tl.program_id(0) // (list_shares * box_shares)).to(tl.int64)
+    span = spans + mesh * 4
+    slot = tl.program_id(0) // box_shares % list_shares
+    count = tl.load(large_counts + mesh)
+    while slot < count:
+        entry = large_faces + (mesh * max_faces + slot) * 2
+        area = tl.load(entry + 1)
+        first_step = tl.program_id(0) % box_shares * PIXELS
+        if first_step < area:
+            near = tl.load(near_plane)
+            face = tl.load(entry).to(tl.int64)
+            indices = load_indices(faces, span, face, slot < count)
+            a, b, c = load_triangle(vertices, load_camera(intrinsics, mesh), indices, slot < count)
+            left, columns = _pixel_range(a, b, c, near, width, 0)
+            top, _rows = _pixel_range(a, b, c, near, height, 1)
+            while first_step < area:
+                step = first_step + tl.arange(0, PIXELS)
+                column = left + step % columns
+                row = top + step // columns
+                key = _key(a, b, c, face, column, row, near)
+                key_ptr = keys + (mesh * height + row) * width + column
+                tl.atomic_min(key_ptr, key, (step < area) & (key < _EMPTY), sem="relaxed")
+                first_step += box_shares * PIXELS
+        slot += list_shares
+
+
+@triton.jit
+def resolve_kernel(
+    vertices: tl.tensor,
+    faces: tl.tensor,
+    spans: tl.tensor,
+    intrinsics: tl.tensor,
+    keys: tl.tensor,
     depths: tl.tensor,
     barycentrics: tl.tensor,
     face_index: tl.tensor,
-    TILE: tl.constexpr,
+    height: int,
+    width: int,
+    PIXELS: tl.constexpr,
 ) -> None:
-    """Draw the large faces over one tile of pixels, and then write the tile's results."""
-    tiles_across = tl.cdiv(width, TILE)
-    tiles_down = tl.cdiv(height, TILE)
-    mesh = (tl.program_id(0) // (tiles_across * tiles_down)).to(tl.int64)
-    tile_left = tl.program_id(0) % tiles_across * TILE
-    tile_top = tl.program_id(0) // tiles_across % tiles_down * TILE
-    column = tile_left + tl.arange(0, TILE * TILE) % TILE
-    row = tile_top + tl.arange(0, TILE * TILE) // TILE
-    pixel = (mesh * height + row) * width + column
-    in_image = (column < width) & (row < height)
+    """Write the results of a block of pixels, from their keys."""
+    blocks = tl.cdiv(height * width, PIXELS)
+    mesh = (tl.program_id(0) // blocks).to(tl.int64)
+    image_pixel = tl.program_id(0) % blocks * PIXELS + tl.arange(0, PIXELS)
+    pixel = mesh * height * width + image_pixel
+    in_image = image_pixel < height * width
     best = tl.load(keys + pixel, in_image, _EMPTY)
-
-    span = spans + mesh * 4
-    near = tl.load(near_plane)
-    k = load_camera(intrinsics, mesh)
-    slot = 0
-    count = tl.load(large_counts + mesh)
-    while slot < count:
-        face = tl.load(large_faces + mesh * max_faces + slot).to(tl.int64)
-        a, b, c = load_triangle(vertices, k, load_indices(faces, span, face, slot < count), slot < count)
-        left, columns = _pixel_range(a, b, c, near, width, 0)
-        top, rows = _pixel_range(a, b, c, near, height, 1)
-        if (left < tile_left + TILE) & (tile_left < left + columns) & (top < tile_top + TILE) & (tile_top < top + rows):
-            in_box = (column >= left) & (column < left + columns) & (row >= top) & (row < top + rows)
-            best = tl.where(in_box, tl.minimum(best, _key(a, b, c, face, column, row, near)), best)
-        slot += 1
 
     hit = in_image & (best < _EMPTY)
     nearest = best & _FACE_BITS
-    corners = load_triangle(vertices, k, load_indices(faces, span, nearest, hit), hit)
-    u, v = column.to(near.dtype), row.to(near.dtype)
+    corners = load_triangle(
+        vertices, load_camera(intrinsics, mesh), load_indices(faces, spans + mesh * 4, nearest, hit), hit
+    )
+    u = (image_pixel % width).to(depths.dtype.element_ty)
+    v = (image_pixel // width).to(depths.dtype.element_ty)
     wa, wb, wc, total, depth = _corner_weights(corners[0], corners[1], corners[2], u, v)
     total = tl.where(hit, total, 1.0)
     tl.store(face_index + pixel, tl.where(hit, nearest, -1), in_image)
@@ -232,19 +259,23 @@ def tiles_kernel(
 
 def draw(scene: tuple[Tensor, ...], max_faces: int, near: float, results: tuple[Tensor, ...], faults: Tensor) -> None:
     """Do what `cpu.draw` does, except that a bad vertex which no face uses is not a fault."""
-    depth, barycentrics, face_index = results
+    depth, _, face_index = results
     batch, height, width = depth.shape
     max_faces = max(max_faces, 1)
     keys = torch.full_like(face_index, _EMPTY.value)
-    large_faces = keys.new_empty(batch, max_faces, dtype=torch.int32)
+    large_faces = keys.new_empty(batch, max_faces, 2, dtype=torch.int32)
     large_counts = keys.new_zeros(batch, dtype=torch.int32)
     near_plane = depth.new_full((1,), near)  # a Python float would arrive as float32
     shared = *scene, near_plane, keys, large_faces, large_counts, max_faces, height, width
 
     blocks = triton.cdiv(max_faces, FACES_PER_PROGRAM)
     small_faces_kernel[(batch * blocks,)](*shared, faults, FACES=FACES_PER_PROGRAM, **OPTIONS)
-    tiles = triton.cdiv(height, TILE_SIZE) * triton.cdiv(width, TILE_SIZE)
-    tiles_kernel[(batch * tiles,)](*shared, depth, barycentrics, face_index, TILE=TILE_SIZE, **OPTIONS)
+    pixel_blocks = triton.cdiv(height * width, PIXELS_PER_PROGRAM)
+    list_shares = min(max_faces, triton.cdiv(_LARGE_FACES_AT_ONCE, batch))
+    box_shares = min(triton.cdiv(pixel_blocks, 8), _MOST_SHARES)
+    grid = (batch * list_shares * box_shares,)
+    large_faces_kernel[grid](*shared, list_shares, box_shares, PIXELS=PIXELS_PER_PROGRAM, **OPTIONS)
+    resolve_kernel[(batch * pixel_blocks,)](*scene, keys, *results, height, width, PIXELS=PIXELS_PER_PROGRAM, **OPTIONS)
 
 
 @triton.jit

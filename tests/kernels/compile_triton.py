@@ -26,14 +26,15 @@ KERNELS = [
     (gpu_faces.nearest_face_kernel, {}, neighbors.OPTIONS),
     (gpu_edges.boundaries_kernel, {"PAIRS": gpu_edges.PAIRS_PER_PROGRAM}, raster.OPTIONS),
     (raster.small_faces_kernel, {"FACES": raster.FACES_PER_PROGRAM}, raster.OPTIONS),
-    (raster.tiles_kernel, {"TILE": raster.TILE_SIZE}, raster.OPTIONS),
+    (raster.large_faces_kernel, PIXELS, raster.OPTIONS),
+    (raster.resolve_kernel, PIXELS, raster.OPTIONS),
     (raster.gradient_kernel, {"HAS_BARYCENTRICS": True, "BY_PIXEL": False, **PIXELS}, raster.OPTIONS),
     (raster.gradient_kernel, {"HAS_BARYCENTRICS": False, "BY_PIXEL": True, **PIXELS}, raster.OPTIONS),
 ]
 INTEGERS = {
     "*i64": "lengths query_lengths target_lengths order nearest usable scans faces spans keys faults face_index",
     "*i32": "ids query_ids target_ids large_faces large_counts opposite codes",
-    "i32": "capacity query_capacity target_capacity max_faces height width k",
+    "i32": "capacity query_capacity target_capacity max_faces height width k list_shares box_shares",
 }
 
 for capability, real, (kernel, constants, options) in product((80, 90), ("fp32", "fp64"), KERNELS):
