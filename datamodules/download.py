@@ -1,5 +1,6 @@
 """Resumable, verified downloads."""
 
+import gzip
 import hashlib
 import shutil
 import tarfile
@@ -55,27 +56,33 @@ def download(source: Source, folder: Path) -> Path:
 def download_folder(source: Source, folder: Path) -> Path:
     """Fetch a zip or tar file to beside `folder`, unpack it as that folder, and return the archive's path.
 
-    The folder must be missing or empty. It appears whole or not at all, and takes the place of the archive's top
-    folder if there is just one.
+    Its content appears only once all is unpacked, and without the archive's top folder if there is just one.
     """
     folder = folder.resolve()
     archive = download(source, folder.parent)
-    staging = folder.with_name(f".{folder.name}.unpacking")
+    staging = folder / ".unpacking"
+    was_there = folder.exists()
     shutil.rmtree(staging, ignore_errors=True)
     try:
         if archive.suffix == ".zip":
             extract(archive, staging, last=())
         else:
-            say(f"Unpacking {archive.name}")
-            shutil.unpack_archive(archive, staging, filter="data")
-        entries = [path for path in staging.glob("[!.]*") if path.name != "__MACOSX"]
-        has_top_folder = len(entries) == 1 and entries[0].is_dir()
-        (entries[0] if has_top_folder else staging).rename(folder)
-    except (zipfile.BadZipFile, tarfile.TarError, shutil.ReadError, zlib.error, EOFError) as error:
+            _extract_tar(archive, staging)
+        entries = visible_entries(staging)
+        for path in visible_entries(entries[0]) if len(entries) == 1 and entries[0].is_dir() else entries:
+            path.rename(folder / path.name)
+    except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(f"{archive} cannot be unpacked ({error}). Delete it, and run the command again.") from None
     finally:
         shutil.rmtree(staging, ignore_errors=True)
+        if not was_there and folder.exists() and not any(folder.iterdir()):
+            folder.rmdir()
     return archive
+
+
+def visible_entries(folder: Path) -> list[Path]:
+    """List what a folder holds, less what operating systems leave in one."""
+    return [path for path in folder.glob("[!.]*") if path.name not in ("__MACOSX", "lost+found")]
 
 
 def _fetch_rest(url: str, partial: Path) -> None:
@@ -114,9 +121,24 @@ def extract(archive: Path, folder: Path, last: Container[str]) -> None:
         members = [name for name in content.namelist() if not name.endswith("/")]
         members.sort(key=lambda name: name in last)
         for name in bar.track(members, description=f"Unpacking {archive.name}"):
-            path = folder / name
-            if Path(name).is_absolute() or ".." in Path(name).parts:
-                raise InputError(f"{archive} has an entry, {name}, that points outside its folder. Do not use it.")
+            path = _path_inside(folder, name, archive)
             if not path.exists():
                 with atomic(path) as partial:
                     partial.write_bytes(content.read(name))
+
+
+def _extract_tar(archive: Path, folder: Path) -> None:
+    """Unpack the plain files, and no links or devices."""
+    say(f"Unpacking {archive.name}")
+    with tarfile.open(archive, "r|*") as content:
+        for member in content:
+            if member.isfile() and (file := content.extractfile(member)):
+                path = _path_inside(folder, member.name, archive)
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(file.read())
+
+
+def _path_inside(folder: Path, name: str, archive: Path) -> Path:
+    if Path(name).is_absolute() or ".." in Path(name).parts:
+        raise InputError(f"{archive} has an entry, {name}, that points outside its folder. Do not use it.")
+    return folder / name

@@ -60,7 +60,9 @@ def read_mesh_folder(folder: Path, rule: SplitRule, with_paint: bool = False) ->
 
 def _hash_paint(path: Path) -> int:
     mesh = read_textured_mesh(path)
-    return xxh3_64_intdigest(b"".join(values.numpy().tobytes() for values in (mesh.colors, *mesh.textures)))
+    return xxh3_64_intdigest(
+        b"".join(values.numpy().tobytes() for values in (mesh.colors, mesh.texture_index, *mesh.textures))
+    )
 
 
 def class_of(path: Path, folder: Path, rule: SplitRule) -> str:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from oneview import published
-from oneview.datamodules.download import Source, download, download_folder
+from oneview.datamodules.download import Source, download, download_folder, visible_entries
 from oneview.datamodules.pix3d.download import download_pix3d
 from oneview.datamodules.shapenet.layout import MESHES, RENDERINGS
 from oneview.files import read_json
@@ -24,7 +24,7 @@ def download_dataset(name: str, root: Path) -> None:
 
 
 def _download_archive(url: str, folder: Path) -> None:
-    if any(folder.glob("[!.]*")):
+    if visible_entries(folder):
         say(f"{folder} already holds files, and is left as it is.")
         return
     archive = download_folder(Source(url), folder)

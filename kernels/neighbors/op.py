@@ -58,8 +58,8 @@ def nearest_neighbors(
     check_clouds(x, y, x_lengths, y_lengths, metric)
     if k is None:
         return find_neighbors(x, y, x_lengths, y_lengths, metric, both_ways=False, check=check)[0]
-    if not 1 <= k <= MAX_K:
-        raise InputError(f"k must be from 1 to {MAX_K}, got {k}")
+    if isinstance(k, float) or not 1 <= k <= MAX_K:
+        raise InputError(f"k must be from 1 to {MAX_K}, as an integer, got {k}")
 
     dtype = working_dtype(x, y)
     x, x_lengths = prepare_cloud(x, x_lengths, dtype)

@@ -51,7 +51,8 @@ def point_to_mesh(
     """
     points, lengths, _ = interop.unpack_cloud(points, lengths, None)
     if isinstance(points, Tensor) and points.ndim == 2:
-        return NearestFaces(*(field[0] for field in point_to_mesh(points[None], vertices, faces, check=check)))
+        batched = point_to_mesh(points[None], vertices, faces, lengths, check=check)
+        return NearestFaces(*(field[0] for field in batched))
     meshes = pack_meshes(vertices, faces)
     _check_shapes(points, lengths, meshes)
     check = (check or points.is_cpu) and not torch.compiler.is_compiling()
@@ -90,7 +91,9 @@ def _padded_corners(meshes: PackedMeshes, check: bool) -> tuple[Tensor, Tensor]:
             raise InputError(
                 f"faces must index the mesh's {len(vertices)} vertices from 0, got {indices.min()} to {indices.max()}"
             )
-        by_mesh.append(vertices.index_select(0, indices).view(-1, 3, 3))
+        # Unchecked, a bad index reads a row of NaN, and is reported as a bad face.
+        indices = indices.where((indices >= 0) & (indices < len(vertices)), len(vertices))
+        by_mesh.append(F.pad(vertices, (0, 0, 0, 1), value=torch.nan).index_select(0, indices).view(-1, 3, 3))
     counts = tensor_like([len(corners) for corners in by_mesh], meshes.faces)
     if not by_mesh:
         return meshes.vertices.new_zeros(0, 0, 3, 3), counts
@@ -141,10 +144,12 @@ def _with_gradients(found: NearestFaces, points: Tensor, corners: Tensor) -> Nea
     is_found = found.face_index >= 0
     triangles = take(corners.flatten(2), found.face_index).unflatten(2, (3, 3))  # (B, N, corner, xyz)
     weights = found.barycentrics
-    residual = (points - (weights[..., None] * triangles).sum(2)) * is_found[..., None]
+    origins = triangles[:, :, 0].detach()  # measuring from a corner keeps the digits of a scene far from the origin
+    triangles = triangles - origins[:, :, None]
+    residual = (points - origins - (weights[..., None] * triangles).sum(2)) * is_found[..., None]
 
     # The place can move from its heaviest corner towards each of the other two that has any weight.
-    heaviest = F.one_hot(weights.argmax(2), 3).to(weights.dtype)
+    heaviest = (weights.argmax(2, keepdim=True) == torch.arange(3, device=weights.device)).to(weights.dtype)
     others = torch.stack([heaviest.roll(1, 2), heaviest.roll(2, 2)], 2)  # (B, N, 2, corner)
     is_free = (others * weights[:, :, None]).sum(3) > 8 * torch.finfo(weights.dtype).eps
     moves = (others - heaviest[:, :, None]) * is_free[..., None]

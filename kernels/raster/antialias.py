@@ -20,6 +20,8 @@ from oneview.kernels.support.devices import kernels_for, tensor_like
 Scene = tuple[Tensor, Tensor, Tensor, Tensor]  # vertices, faces, spans and intrinsics, as `op.draw_faces` takes them
 
 _MOST_GIVEN = 0.999  # of a pixel. Just under 1, so that rounding cannot take a mask below 0
+# In the ratio of two planes' depths, from pixel to pixel. Below it they only seem to cross, because of rounding.
+_LEAST_CHANGE = 1e-5
 
 
 def antialias(image: Tensor, scene: Scene, face_index: Tensor) -> Tensor:
@@ -35,8 +37,10 @@ def antialias(image: Tensor, scene: Scene, face_index: Tensor) -> Tensor:
 
     # How far past the pair's middle the line lies, from -0.5 to 0.5.
     pixels = torch.stack([first % width, first // width % height, torch.ones_like(first)], 1)
-    past = -(lines * pixels).sum(1) / lines.gather(1, axis[:, None])[:, 0] - 0.5
-    past = past.nan_to_num().clamp(-0.5, 0.5).to(image.dtype)
+    slope = lines.gather(1, axis[:, None])[:, 0]
+    is_cut = slope != 0
+    past = -(lines * pixels).sum(1) / slope.where(is_cut, 1) - 0.5
+    past = past.where(is_cut, 0).clamp(-0.5, 0.5).to(image.dtype)
     targets = second.where(past > 0, first)
 
     # A pixel with edges on several sides must not give away more than it has.
@@ -48,7 +52,7 @@ def antialias(image: Tensor, scene: Scene, face_index: Tensor) -> Tensor:
 
 
 def _lines(scene: Scene, mesh: Tensor, codes: Tensor, face_index: Tensor, pixels: tuple[Tensor, Tensor]) -> Tensor:
-    """Return each pair's line l (P, 3), on which l . (u, v, 1) = 0."""
+    """Return each pair's line l (P, 3), on which l . (u, v, 1) = 0. It is all zeros for faces that lie flush."""
     is_crossing = codes == CROSSING
     corner = (codes - 1).clamp(min=0)
     ends = (corner[:, None] + tensor_like([1, 2], corner)) % 3
@@ -63,7 +67,8 @@ def _lines(scene: Scene, mesh: Tensor, codes: Tensor, face_index: Tensor, pixels
         a, b, c = _projected(scene, mesh[crossings].repeat(2), faces, corners).unbind(1)
         normals = torch.linalg.cross(b - a, c - a)
         first, second = (normals / (normals * a).sum(1, keepdim=True)).chunk(2)
-        lines = lines.index_copy(0, crossings, first - second)
+        change = (first - second)[:, :2].norm(dim=1) * a[: len(crossings), 2]
+        lines = lines.index_copy(0, crossings, (first - second) * (change > _LEAST_CHANGE)[:, None])
     return lines
 
 

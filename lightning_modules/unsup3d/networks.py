@@ -43,7 +43,7 @@ class PaperAutoencoder(Autoencoder):
     def factorize(self, image: Tensor) -> Factors:
         image = image.contiguous(memory_format=torch.channels_last)
         relief = self.depth(image).float()
-        if self.config.coarse_depth_steps:
+        if self.training and self.config.coarse_depth_steps:
             coarse = resized(F.adaptive_avg_pool2d(relief, _COARSE_SIDE), relief.shape[-1])
             relief = torch.lerp(coarse, relief, self.detail_share)
         depth = self.to_depth(relief + self.dome * self.unit_dome)

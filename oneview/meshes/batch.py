@@ -12,6 +12,7 @@ from torch import Tensor
 from oneview.errors import InputError
 from oneview.kernels.support.devices import tensor_like
 from oneview.kernels.support.interop import is_instance, pack_meshes, unpack_meshes
+from oneview.kernels.support.precision import working_dtype
 
 
 class Mesh(NamedTuple):
@@ -90,7 +91,7 @@ class Meshes:
         vertex_counts = [len(mesh.vertices) for mesh in meshes]
         face_counts = [len(mesh.faces) for mesh in meshes]
         first_vertices = accumulate(vertex_counts, initial=0)
-        faces = torch.cat([mesh.faces + first for mesh, first in zip(meshes, first_vertices, strict=False)])
+        faces = torch.cat([mesh.faces.long() + first for mesh, first in zip(meshes, first_vertices, strict=False)])
         vertices = torch.cat([mesh.vertices for mesh in meshes])
         return Meshes(vertices, Topology(faces, vertex_counts, face_counts))
 
@@ -103,6 +104,9 @@ class Meshes:
             return Meshes.pack([Mesh(*pair) for pair in zip(*unpack_meshes(meshes), strict=True)])
         if not isinstance(getattr(meshes, "faces", None), Tensor):
             raise InputError(f"meshes must be a Mesh, or oneview's or PyTorch3D's Meshes, got {type(meshes).__name__}")
+        if meshes.vertices.shape[1:] != (3,) or meshes.faces.shape[1:] != (3,):
+            shapes = tuple(meshes.vertices.shape), tuple(meshes.faces.shape)
+            raise InputError(f"A Mesh has (V, 3) vertices and (F, 3) faces, got {shapes}. For several, use Meshes.pack")
         return Meshes.pack([Mesh(meshes.vertices, meshes.faces)])
 
     def to_pytorch3d(self) -> Any:
@@ -122,6 +126,10 @@ class Meshes:
     def with_vertices(self, vertices: Tensor) -> "Meshes":
         """Return a batch with new `vertices` (V, 3), which shares this one's topology."""
         return Meshes(vertices, self.topology)
+
+    def widened(self) -> "Meshes":
+        """Return the batch in at least float32, as sums over a mesh in half precision lose most of their terms."""
+        return self.with_vertices(self.vertices.to(working_dtype(self.vertices)))
 
     def mean_by_mesh(self, values: Tensor, mesh_of_value: Tensor) -> Tensor:
         """Return the (B,) mean of each mesh's `values` (N,), which is 0 if it has none."""

@@ -177,7 +177,10 @@ def _read_triangles(path: Path, with_paint: bool = False) -> tuple[np.ndarray, n
 
 def _decode_texture(content: bytes, path: Path) -> Tensor:
     try:
-        return torch.from_numpy(np.array(Image.open(io.BytesIO(content)).convert("RGB"))) / 255
+        image = Image.open(io.BytesIO(content))
+        if image.mode.startswith("I;16"):  # which Pillow would clip to 8 bits
+            return torch.from_numpy(np.array(image, np.float32) / 65535)[..., None].repeat(1, 1, 3)
+        return torch.from_numpy(np.array(image.convert("RGB"))) / 255
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
         raise InputError(f"{path} has a texture that is not a readable picture ({type(error).__name__})") from None
 

@@ -62,7 +62,7 @@ def edge_loss(meshes: AnyMeshes) -> Tensor:
     Returns:
         (B,) losses. That of an empty mesh is 0.
     """
-    meshes = Meshes.of(meshes)
+    meshes = Meshes.of(meshes).widened()
     sources, targets, _ = meshes.topology.adjacency
     edges = meshes.vertices.index_select(0, sources) - meshes.vertices.index_select(0, targets)  # (E, 3)
     squared_lengths = edges.square().sum(1)  # (E,)

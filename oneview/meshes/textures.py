@@ -100,13 +100,15 @@ def _level_of_detail(uv: Tensor, size: torch.Size) -> Tensor:
     """Return (B, H, W): log2 of how many texels a pixel spans, from 0.
 
     Of its two neighbours along an axis, the nearer in the texture is taken, as the other may lie across a seam.
+    A neighbour at exactly (0, 0), which is what `Hit.interpolate` gives for an empty pixel, does not count.
     """
+    uv = uv.where((uv != 0).any(3, keepdim=True), torch.nan)
     texels = (uv * tensor_like([size[1], size[0]], uv)).movedim(3, 0)
     spans = []
     for axis in (1, 2):
         squares = texels.diff(dim=axis + 1).square().sum(0)
         beyond = squares.new_full((*squares.shape[:axis], 1, *squares.shape[axis + 1 :]), torch.inf)
-        spans.append(torch.cat([beyond, squares], axis).minimum(torch.cat([squares, beyond], axis)))
+        spans.append(torch.cat([beyond, squares], axis).fmin(torch.cat([squares, beyond], axis)))
     return torch.stack(spans).nan_to_num(0, 0).amax(0).clamp(min=1).log2() / 2
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from oneview.datamodules.download import Source, download, download_folder
+from oneview.datamodules.download import Source, download, download_folder, visible_entries
 from oneview.errors import InputError
 from oneview.files import cache_folder
 from oneview.folders import list_files, with_suffixes
@@ -35,7 +35,7 @@ def _download_checkpoint(url: str, folder: Path) -> Path:
     if not url.endswith(".zip"):
         return download(Source(url), folder)
     unpacked = folder / "unpacked"
-    if not unpacked.exists():
+    if not visible_entries(unpacked):
         download_folder(Source(url), unpacked)
     checkpoints = with_suffixes(list_files(unpacked), {".pth"})
     if not checkpoints:

@@ -27,11 +27,14 @@ def gpu_problem() -> str | None:
     """Say why torch cannot use this machine's NVIDIA GPU. None means that it can, or that there is none to use."""
     if torch.cuda.is_available():
         major, minor = torch.cuda.get_device_capability()
-        built_for = [int(number) for number in re.findall(r"\d+", " ".join(torch.cuda.get_arch_list()))]
-        if 10 * major + minor < min(built_for, default=0):
-            return (
-                f"The {torch.cuda.get_device_name()} is older than any GPU that torch {torch.__version__} is built for"
-            )
+        targets = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+        # Machine code runs on later GPUs of its own generation, and PTX on all later ones.
+        fits = [
+            (int(their_major), int(their_minor)) <= (major, minor) and (kind == "compute" or int(their_major) == major)
+            for kind, their_major, their_minor in targets
+        ]
+        if fits and not any(fits):
+            return f"torch {torch.__version__} is not built for the {torch.cuda.get_device_name()}"
         return None
     if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1", "NoDevFiles") or not shutil.which("nvidia-smi"):
         return None

@@ -78,4 +78,7 @@ def explaining_lost_ranks() -> Iterator[None]:
 
 
 def _step_tasks() -> int:
+    """Return how many processes srun has started with this one. A command typed into `srun --pty bash` is alone."""
+    if "SLURM_PTY_PORT" in os.environ and (os.isatty(0) or os.isatty(2)):
+        return 1
     return int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))

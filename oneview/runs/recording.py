@@ -55,9 +55,9 @@ def recording(
         record = facts | {"headline_scores": module.headline_scores(), "data": describe_data(data)}
         loggers.append(History(folder))
         if run := start_wandb(config, folder, job_type, record_start(folder, config, record)):
-            run.summary.update(facts)
-            run.define_metric("*", step_metric="trainer/global_step")
             tracker = Tracker(run, folder)
+            tracker.attempt(lambda run: run.summary.update(facts))
+            tracker.attempt(lambda run: run.define_metric("*", step_metric="trainer/global_step"))
             loggers.append(tracker)
         pictures = Pictures(folder, config.run.pictures_every_steps, data, tracker)
         callbacks = [*callbacks, LearningRateMonitor(), pictures]

@@ -90,7 +90,11 @@ def start_wandb(config: Config, folder: Path, job_type: str, run_id: str | None 
             reason = f"as connecting failed ({str(error).splitlines()[0]})"
         if mode == "online":
             raise InputError(f"W&B cannot go online, {reason}. Put that right, or set wandb.mode=offline.")
-    run = _init(config, folder, job_type, run_id, "offline")
+    try:
+        run = _init(config, folder, job_type, run_id, "offline")
+    except (wandb.Error, OSError) as error:
+        say(f"W&B: off, as it failed to start ({type(error).__name__}). The run folder still gets everything.")
+        return None
     say(f"W&B: offline, {reason}. To upload later: wandb sync {shlex.quote(str(folder))}/wandb/offline-run-*")
     return run
 

@@ -109,6 +109,7 @@ def test_an_archive_becomes_the_folder_that_its_experiment_reads(server, tmp_pat
     server.files["synface.zip"] = zipped(files)
     monkeypatch.setitem(published.ARCHIVES, "synface", f"{server.url}/synface.zip")
 
+    (tmp_path / "data/synface/lost+found").mkdir(parents=True)
     run_download("synface")
     (tmp_path / "data/synface.zip").unlink()
 

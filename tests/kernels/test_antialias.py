@@ -141,3 +141,13 @@ def test_silhouettes_alone_bring_a_shifted_and_shrunken_cube_back():
         optimizer.step()
     drawn = silhouettes(vertices)
     assert drawn.minimum(wanted).sum() / drawn.maximum(wanted).sum() > 0.97
+
+
+def test_faces_that_lie_flush_do_not_cross():
+    vertices, faces = ball(1, [0.1, 0, 4])
+    gradients = []
+    for drawn in (faces, torch.cat([faces, faces.flip(1)])):
+        moving = vertices.float().requires_grad_()
+        hit = rasterize(moving, drawn, CAMERA, SIZE)
+        gradients += torch.autograd.grad(hit.antialias(hit.mask[..., None]).sum(), moving)
+    assert_close(*gradients)

@@ -99,3 +99,10 @@ def test_gradients_by_finite_differences():
 def test_bad_arguments(arguments, message):
     with pytest.raises(InputError, match=message):
         point_to_mesh(*arguments)
+
+
+def test_gradients_do_not_change_the_distance_far_from_the_origin():
+    vertices, faces = icosphere(1)
+    points = torch.randn(50, 3) + 1e4
+    plain = point_to_mesh(points, vertices + 1e4, faces).distance
+    assert_close(point_to_mesh(points.requires_grad_(), vertices + 1e4, faces).distance, plain)

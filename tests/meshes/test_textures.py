@@ -128,3 +128,23 @@ def test_the_generators_draw_a_meshs_own_texture(tmp_path):
     Image.new("RGB", (4, 4), "red").save(next(folder.glob("*.png")))
     with pytest.raises(InputError, match="have changed"):
         generate_cars(tmp_path / "cars", cars)
+
+
+def test_a_part_one_pixel_wide_is_not_blurred_by_the_empty_pixels_beside_it():
+    uv = torch.zeros(1, 3, 3, 2)
+    uv[0, :, 1] = torch.tensor([0.5 + 1 / 32, 1 - 1 / 32])
+    texture = torch.rand(16, 16, 3)
+    assert_close(sample_texture(texture, uv, mipmap=True)[0, 1, 1], texture[0, 8])
+
+
+def test_sixteen_bits_comments_and_map_options(tmp_path):
+    Image.fromarray(np.full((2, 2), 0x6666, np.uint16)).save(tmp_path / "grey.png")
+    (tmp_path / "a.mtl").write_text("newmtl a # grey\nmap_Kd -o 1e-05 0 0 -imfchan r grey.png # a scan\n")
+    (tmp_path / "a.obj").write_text(f'mtllib "a.mtl"\n{POSITIONS}usemtl a\nf 1 2 3 4\n')
+    assert (drawn(tmp_path / "a.obj") == 0x66).all()
+
+    header = "ply\nformat ascii 1.0\nelement vertex 4\n" + "".join(f"property float {axis}\n" for axis in "xyz")
+    header += "element face 1\nproperty list uchar int vertex_indices\n"
+    header += "".join(f"property ushort {name}\n" for name in ("red", "green", "blue"))
+    (tmp_path / "a.ply").write_text(f"{header}end_header\n{POSITIONS.replace('v ', '')}4 0 1 2 3 26214 257 0\n")
+    assert (drawn(tmp_path / "a.ply") == [0x66, 1, 0]).all()

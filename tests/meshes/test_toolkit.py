@@ -75,3 +75,15 @@ def test_values_at_corners_blend_as_those_at_vertices_do():
     assert_close(twice.interpolate(torch.stack([vertices[faces], -vertices[faces]]))[1], -expected[0])
     with pytest.raises(InputError, match="3 rows for each face"):
         twice.interpolate(vertices[faces][1:])
+
+
+@pytest.mark.parametrize("loss", [edge_loss, laplacian_smoothing, normal_consistency])
+def test_narrow_types_give_the_same_losses(loss):
+    vertices, faces = icosphere(3)
+    assert_close(loss(Mesh(vertices.half(), faces.int())), loss(Mesh(vertices.half().float(), faces)))
+
+
+def test_a_face_with_no_area_bends_nothing():
+    vertices = torch.tensor([[0.0, 0, 0], [1, 0, 0], [0, 1, 0], [0.5, 0, 0]], requires_grad=True)
+    loss = normal_consistency(Mesh(vertices, HINGE.faces))
+    assert loss == 0 and not torch.autograd.grad(loss, vertices)[0].any()

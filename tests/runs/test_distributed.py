@@ -11,6 +11,7 @@ import torch
 from oneview.config import load_config
 from oneview.errors import InputError
 from oneview.runs import evaluate, submit, train
+from oneview.runs.devices import gpu_problem
 from oneview.runs.trainer import build_trainer
 
 BRIEF = ["trainer.max_steps=2", "trainer.val_check_interval=1.0", "data.batch_size=6"]
@@ -175,3 +176,17 @@ def test_a_slurm_job_requeues_itself_and_finishes(papers, cluster, tmp_path):
 def test_bad_slurm_options(papers, cluster, override, message):
     with pytest.raises(InputError, match=message):
         submit(load_config(papers["dynamics"][0], [*papers["dynamics"][1:], override]))
+
+
+def test_a_command_typed_into_a_shell_of_several_tasks_is_one_process(monkeypatch):
+    monkeypatch.setattr(os, "isatty", lambda _: True)
+    trainer = trainer_under({"SLURM_STEP_NUM_TASKS": "4", "SLURM_PTY_PORT": "1"}, 2, monkeypatch)
+    assert not trainer.strategy.cluster_environment.creates_processes_externally
+
+
+@pytest.mark.parametrize(("capability", "fits"), [((7, 0), False), ((8, 9), True), ((12, 0), False)])
+def test_a_gpu_must_be_of_a_generation_that_torch_is_built_for(capability, fits, monkeypatch):
+    answers = {"is_available": True, "get_device_capability": capability, "get_device_name": "GPU"}
+    for name, answer in (answers | {"get_arch_list": ["sm_75", "sm_86", "sm_90a"]}).items():
+        monkeypatch.setattr(torch.cuda, name, lambda answer=answer: answer)
+    assert (gpu_problem() is None) == fits

@@ -9,7 +9,7 @@ from oneview.meshes.formats.common import Paint, decode_text, file_inside, unit_
 from oneview.meshes.formats.obj import obj_lines
 
 # A map's options come before its file's name, which may hold spaces.
-_MAP_OPTIONS = re.compile(r"(?:-\w+(?:\s+(?:[-+]?[\d.]+|on|off)(?=\s))*\s+)*")
+_MAP_OPTIONS = re.compile(r"(?:-(?:imfchan|type)\s+\w+\s+|-\w+(?:\s+(?:[-+]?[\d.]+(?:e[-+]?\d+)?|on|off)(?=\s))*\s+)*")
 
 
 def parse_obj_paint(content: bytes, folder: Path, corners: np.ndarray) -> Paint:
@@ -66,12 +66,13 @@ def _read_materials(libraries: list[str], folder: Path) -> tuple[dict[str, list[
                     material = _argument(line)
                 elif keyword == "kd":
                     colors[material] = [float(word) for word in (words * 3)[:3]]
-                elif keyword == "map_kd":
+                elif keyword == "map_kd" and words:
                     name = _MAP_OPTIONS.sub("", _argument(line), count=1)
-                    maps[material] = str(path.parent.relative_to(folder) / name.strip('"'))
+                    maps[material] = str(path.parent.relative_to(folder) / name)
     return colors, maps
 
 
 def _argument(line: str) -> str:
-    """Return all that follows a line's keyword."""
-    return "".join(line.split(maxsplit=1)[1:]).strip()
+    """Return all that follows a line's keyword, less any comment and quotation marks."""
+    statement = re.sub(r"\s#.*", "", line).replace('"', "")
+    return "".join(statement.split(maxsplit=1)[1:]).strip()

@@ -27,6 +27,7 @@ _TYPE_CODES = {
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 _CORNER_NAMES = ("vertex_indices", "vertex_index")
 _COLOR_NAMES = ("red", "green", "blue")
+_WHITES = {"uchar": 255, "uint8": 255, "ushort": 65535, "uint16": 65535}
 _UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
 
 
@@ -105,7 +106,9 @@ def _paint(
     colors = np.ones((count, 3))
     for columns, rows in ((face, face_of_corner), (vertex, polygons.corners)):
         if all(name in columns for name in _COLOR_NAMES):
-            colors = unit_colors(np.column_stack([columns[name].values for name in _COLOR_NAMES]))[rows]
+            values = np.column_stack([columns[name].values for name in _COLOR_NAMES])[rows]
+            white = _WHITES.get(re.findall(r"(\w+)\s+red\b", header)[-1])
+            colors = values / white if white else unit_colors(values)
     return Paint(uv, colors, np.full(count, -1), [])
 
 
