@@ -51,8 +51,11 @@ def test_a_stopped_run_predicts_the_same_and_ends_the_same(name, expected):
     assert_close(module.state_dict(), oneview.load(run / "checkpoints/last.ckpt").state_dict())
 
     experiment, *settings = RUNS[name]
-    config = load_config(experiment, [*EVERY_RUN, *settings, f"run.dir={run}"])
-    assert differences([json.loads((run / ".asked.json").read_text()), plain(config)]) == {}
+    if experiment.startswith("unsup3d"):  # its recipes have changed, so this is the changelog's step
+        config = load_config(str(run / "config.yaml"), [f"run.dir={run}"])
+    else:
+        config = load_config(experiment, [*EVERY_RUN, *settings, f"run.dir={run}"])
+        assert differences([json.loads((run / ".asked.json").read_text()), plain(config)]) == {}
     scores = train(config).scores
     # The first new loss shows the weights and the samples. The last comes after a step, which magnifies rounding.
     assert losses(run)[:3] == pytest.approx(expected[name]["losses"][:3], rel=1e-4)
