@@ -16,7 +16,7 @@ from oneview.settings import plain
 GENERATOR_SETTINGS = "generator.json"
 _COMPLETE = ".complete"
 # What the settings that an older folder lacks amount to for it.
-_ADDED_SINCE_FORMAT_1 = {"subject": "masks", "textures": False}
+_ADDED_SINCE_FORMAT_1 = {"subject": "masks", "textures": False, "style": "plain", "backdrops": None, "fronts": {}}
 
 
 def dataset_folder(root: Path, settings: Any, instead: str) -> Path:
@@ -65,7 +65,7 @@ def generate_once(root: Path, settings: Any, fill: Callable[[], None], inputs: s
     implied = {key: value for key, value in _ADDED_SINCE_FORMAT_1.items() if key in record}
     earlier = implied | read_json(root / GENERATOR_SETTINGS)
     if earlier != record:
-        other = "meshes that have changed since" if earlier | {"inputs": inputs} == record else "other settings"
+        other = "files that have changed since" if earlier | {"inputs": inputs} == record else "other settings"
         raise InputError(f"{root} already holds data generated from {other}. Delete it, or choose a new folder.")
     if not (root / _COMPLETE).exists():
         with FileLock(root / ".lock"):  # the ranks of one job all arrive here

@@ -1,7 +1,9 @@
-# A small Mesh R-CNN on generated furniture: no dataset needed, about 25 minutes on 2 cores
+# A small Mesh R-CNN that trains on generated furniture and works on photos: no dataset needed, about 30 minutes on 2 cores
 extends: meshrcnn_pix3d
-preset: cpu
+preset: transfer
 data:
   root: data/furniture
   split: generated
-  generate: {}
+  generate: {style: detailed, train_shapes: 4000, views: 2}
+model:
+  detector: {ignore_below_iou: 0}  # every piece in these scenes is labelled

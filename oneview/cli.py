@@ -213,7 +213,12 @@ def generate(
 ) -> None:
     """Draw a dataset: furniture, renderings or meshes for Mesh R-CNN; heads, masks or cars for Unsup3D; or shapes."""
     from oneview.config import load_settings
-    from oneview.datamodules.furniture.generate import SPLIT_NAME, FurnitureConfig, generate_furniture
+    from oneview.datamodules.furniture.generate import (
+        SPLIT_NAME,
+        DetailedFurnitureConfig,
+        FurnitureConfig,
+        generate_furniture,
+    )
     from oneview.datamodules.manifest.generate import MeshScenesConfig, generate_mesh_scenes
     from oneview.datamodules.shapenet.generate import generate_renderings
     from oneview.datamodules.symmetric.generate import (
@@ -224,9 +229,10 @@ def generate(
         generate_subjects,
     )
     from oneview.datamodules.synthetic_shapes.generate import ShapeFilesConfig, generate_shapes
+    from oneview.runs.memory import keep_freed_memory
 
     generators: dict[str, tuple[type, Callable[..., None], str]] = {
-        "furniture": (FurnitureConfig, generate_furniture, f"meshrcnn_pix3d data.split={SPLIT_NAME}"),
+        "furniture": (DetailedFurnitureConfig, generate_furniture, f"meshrcnn_pix3d data.split={SPLIT_NAME}"),
         "renderings": (FurnitureConfig, generate_renderings, "meshrcnn_shapenet"),
         "meshes": (MeshScenesConfig, generate_mesh_scenes, "meshrcnn_manifest"),
         "heads": (HeadsConfig, generate_subjects, "unsup3d_synface data.crop=null"),
@@ -235,6 +241,7 @@ def generate(
         "shapes": (ShapeFilesConfig, generate_shapes, "dynamics_video data.flip=false"),
     }
     schema, write, experiment = generators[dataset]
+    keep_freed_memory()
     write(out.expanduser(), load_settings(schema, settings or []))
     say(f"Train on it with: oneview train {experiment} preset=cpu data.root={out}")
 

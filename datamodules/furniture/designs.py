@@ -14,7 +14,7 @@ from oneview.datamodules.furniture.parts import FRAME, PANEL, SOFT, Assembly, Sp
 _SOLID, _SLATS, _RAILS, _OPENING = range(4)  # styles of back
 
 
-def _legs(piece: Assembly, random: Generator, width: float, depth: float, height: float, thickness: float) -> None:
+def add_legs(piece: Assembly, random: Generator, width: float, depth: float, height: float, thickness: float) -> None:
     """Add four legs, square or round, perhaps tapered, splayed or joined by stretchers."""
     sides = random.choice([4, 8])
     taper = random.choice([1, random.uniform(0.6, 0.9)])
@@ -35,7 +35,7 @@ def _legs(piece: Assembly, random: Generator, width: float, depth: float, height
             piece.box((-x, x), stretcher_y, around(0, thickness * 0.6))
 
 
-def _back(
+def add_back(
     piece: Assembly, random: Generator, width: float, y: Span, z: float, thickness: float, lean: float = 0
 ) -> None:
     """Add a back between two posts: solid, with upright slats, with cross rails, or with one opening."""
@@ -60,7 +60,7 @@ def _back(
             piece.box((-inner_x, inner_x), around(rail_y, thickness * 1.2), panel_z, FRAME, lean, bottom)
 
 
-def _fronts(piece: Assembly, x: Span, y: Span, z: float, columns: int, rows: int) -> None:
+def add_fronts(piece: Assembly, x: Span, y: Span, z: float, columns: int, rows: int) -> None:
     """Add a grid of doors or drawers with handles, on the plane at `z`."""
     column_spans = pairwise(np.linspace(*x, columns + 1))
     row_spans = pairwise(np.linspace(*y, rows + 1))
@@ -78,12 +78,12 @@ def chair(piece: Assembly, random: Generator) -> None:
     leg_height = random.uniform(0.38, 0.55)
     thickness = random.uniform(0.035, 0.06)
     seat_top = leg_height + random.uniform(0.03, 0.1)
-    _legs(piece, random, width, depth, leg_height, thickness)
+    add_legs(piece, random, width, depth, leg_height, thickness)
     piece.box(around(0, width), (leg_height, seat_top), around(0, depth), random.choice([PANEL, SOFT]))
 
     back_top = seat_top + random.uniform(0.3, 0.58)
     lean = random.uniform(0, 0.25)
-    _back(piece, random, width, (seat_top, back_top), (depth - thickness) / 2, thickness, lean)
+    add_back(piece, random, width, (seat_top, back_top), (depth - thickness) / 2, thickness, lean)
 
     if random.random() < 0.35:
         arm_height = seat_top + random.uniform(0.16, 0.24)
@@ -111,12 +111,12 @@ def table(piece: Assembly, random: Generator) -> None:
             piece.post(centre, centre, (0.05, height), (leg_thickness, leg_thickness * 0.8), 10)
             piece.post(centre, centre, (0, 0.05), (depth * 0.35, depth * 0.3), 16)
         else:
-            _legs(piece, random, depth * 0.8, depth * 0.8, height, leg_thickness)
+            add_legs(piece, random, depth * 0.8, depth * 0.8, height, leg_thickness)
         return
 
     piece.box(around(0, width), top_y, around(0, depth), PANEL)
     inset = random.uniform(0, 0.14)
-    _legs(piece, random, width - inset, depth - inset, height, leg_thickness)
+    add_legs(piece, random, width - inset, depth - inset, height, leg_thickness)
     if random.random() < 0.3:
         shelf_x = around(0, width - inset - leg_thickness)
         shelf_z = around(0, depth - inset - leg_thickness)
@@ -140,7 +140,7 @@ def desk(piece: Assembly, random: Generator) -> None:
         left, right = sorted([sign * width / 2, sign * (width / 2 - support_width)])
         piece.box((left, right), (0, height), (front_z, depth / 2))
         if has_drawers:
-            _fronts(piece, (left, right), (0.03, height), front_z, columns=1, rows=int(random.integers(2, 5)))
+            add_fronts(piece, (left, right), (0.03, height), front_z, columns=1, rows=int(random.integers(2, 5)))
 
     if random.random() < 0.5:
         panel_bottom = random.uniform(0.2, 0.5)
@@ -175,7 +175,7 @@ def wardrobe(piece: Assembly, random: Generator) -> None:
     height = random.uniform(1.3, 2.2)
     leg_height = random.choice([0, random.uniform(0.08, 0.22)])
     if leg_height > 0:
-        _legs(piece, random, width, depth, leg_height, 0.07)
+        add_legs(piece, random, width, depth, leg_height, 0.07)
     piece.box(around(0, width), (leg_height, height), around(0, depth))
 
     door_count = max(round(width / 0.5), 1)
@@ -183,8 +183,8 @@ def wardrobe(piece: Assembly, random: Generator) -> None:
     front_x = around(0, width - 0.04)
     drawers_bottom = leg_height + 0.03
     drawers_top = drawers_bottom + 0.2 * drawer_count
-    _fronts(piece, front_x, (drawers_top, height - 0.03), -depth / 2, columns=door_count, rows=1)
-    _fronts(piece, front_x, (drawers_bottom, drawers_top), -depth / 2, columns=1, rows=drawer_count)
+    add_fronts(piece, front_x, (drawers_top, height - 0.03), -depth / 2, columns=door_count, rows=1)
+    add_fronts(piece, front_x, (drawers_bottom, drawers_top), -depth / 2, columns=1, rows=drawer_count)
 
     if random.random() < 0.35:
         piece.box(around(0, width + 0.08), (height, height + 0.05), around(0, depth + 0.08))
@@ -202,7 +202,7 @@ def sofa(piece: Assembly, random: Generator) -> None:
     inner_x = width / 2 - arm_width
     back_z = depth / 2 - back_thickness
 
-    _legs(piece, random, width - 0.05, depth - 0.05, leg_height, 0.07)
+    add_legs(piece, random, width - 0.05, depth - 0.05, leg_height, 0.07)
     piece.box((-inner_x, inner_x), (leg_height, seat_height), around(0, depth), PANEL)
     lean = random.uniform(0, 0.2)
     piece.box((-inner_x, inner_x), (seat_height, height), (back_z, depth / 2), SOFT, lean, seat_height)
@@ -228,15 +228,15 @@ def bed(piece: Assembly, random: Generator) -> None:
     thickness = random.uniform(0.06, 0.1)
     frame_top = leg_height + random.uniform(0.1, 0.22)
     mattress_top = frame_top + random.uniform(0.1, 0.22)
-    _legs(piece, random, width, length, leg_height, thickness)
+    add_legs(piece, random, width, length, leg_height, thickness)
     piece.box(around(0, width), (leg_height, frame_top), around(0, length))
     piece.box(around(0, width - 0.08), (frame_top, mattress_top), around(0, length - 2 * thickness), SOFT)
 
     headboard_top = mattress_top + random.uniform(0.25, 0.7)
-    _back(piece, random, width, (frame_top, headboard_top), (length - thickness) / 2, thickness)
+    add_back(piece, random, width, (frame_top, headboard_top), (length - thickness) / 2, thickness)
     if random.random() < 0.4:
         footboard_top = mattress_top + random.uniform(0.05, 0.3)
-        _back(piece, random, width, (frame_top, footboard_top), (thickness - length) / 2, thickness)
+        add_back(piece, random, width, (frame_top, footboard_top), (thickness - length) / 2, thickness)
 
     if random.random() < 0.6:
         pillow_centres = [0] if width < 1.3 else [-width / 4, width / 4]

@@ -15,7 +15,7 @@ FRAME, PANEL, SOFT = range(3)  # materials
 _BOX_QUADS = torch.tensor([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6], [0, 2, 6, 4], [1, 5, 7, 3]])
 
 
-def _triangles(quads: Tensor) -> Tensor:
+def triangles(quads: Tensor) -> Tensor:
     """Split (Q, 4) quads into (2Q, 3) triangles."""
     return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
 
@@ -36,7 +36,7 @@ class Assembly:
         """Add a box. `lean` shears it backwards by that much for each unit of height above `pivot`."""
         corners = torch.tensor(list(product(sorted(x), sorted(y), sorted(z))), dtype=torch.float32)  # (8, 3)
         corners[:, 2] += lean * (corners[:, 1] - pivot)
-        self._add(Mesh(corners, _triangles(_BOX_QUADS)), material)
+        self.add(Mesh(corners, triangles(_BOX_QUADS)), material)
 
     def post(self, bottom: Span, top: Span, y: Span, radii: Span, sides: int, material: int = FRAME) -> None:
         """Add a prism from the (x, z) point `bottom` up to `top`, tapering between two radii."""
@@ -54,10 +54,10 @@ class Assembly:
         fan = torch.tensor([[0, index, index + 1] for index in range(1, sides - 1)])  # (sides - 2, 3)
         bottom_cap = fan.flip(1)
         top_cap = fan + sides
-        faces = torch.cat([_triangles(wall_quads), bottom_cap, top_cap])
-        self._add(Mesh(vertices, faces), material)
+        faces = torch.cat([triangles(wall_quads), bottom_cap, top_cap])
+        self.add(Mesh(vertices, faces), material)
 
-    def _add(self, solid: Mesh, material: int) -> None:
+    def add(self, solid: Mesh, material: int) -> None:
         self.parts.append(solid)
         self.materials += [material] * len(solid.faces)
 

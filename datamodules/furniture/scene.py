@@ -1,4 +1,4 @@
-"""Photographs a mesh in a random room. The world frame is the mesh's own: y up, the front facing -z."""
+"""Photographs a plain mesh in a bare room, or alone. The world frame is the mesh's own: y up, the front facing -z."""
 
 import colorsys
 from typing import NamedTuple
@@ -15,34 +15,34 @@ from oneview.datamodules.furniture.parts import Assembly, around
 from oneview.datamodules.generated import uniform
 from oneview.datamodules.pix3d.records import FLIP_CAMERA_AXES, SENSOR_WIDTH_MM
 from oneview.kernels import Hit, rasterize
-from oneview.meshes import TexturedMesh
 from oneview.meshes.batch import Mesh, area_vectors, merge
 
 _ROOM_RADIUS = 12.0  # the walls that must stay behind the camera
 _MOST_HIDDEN = 0.2  # clutter may hide this share of the object
 
 
-class Photo(NamedTuple):
-    """A picture of one object, with its labels."""
+class Sighting(NamedTuple):
+    """The labels of one piece in a photo."""
 
-    image: Image.Image
+    number: int  # among the pieces that were photographed
     mask: Tensor  # (H, W) booleans. As in Pix3D, it includes what other things hide
-    pose: Tensor  # (3, 4), into our camera frame
-    focal_length_mm: float
+    pose: Tensor  # (3, 4), from the piece's frame into our camera frame
     occluded: bool
 
 
-def photograph(mesh: Mesh, materials: Tensor, side: int, random: Generator, paint: TexturedMesh | None = None) -> Photo:
-    """Take a `side` x `side` picture of `mesh`, whose faces have the (F,) `materials`, in a random room.
+class Photo(NamedTuple):
+    image: Image.Image
+    focal_length_mm: float
+    sightings: list[Sighting]
 
-    `paint`, which must have the same faces, gives the mesh its colours in place of random ones.
-    """
+
+def photograph(mesh: Mesh, materials: Tensor, side: int, random: Generator) -> Photo:
+    """Take a `side` x `side` picture of `mesh`, whose faces have the (F,) `materials`, in a random room."""
     size = (side, side)
     focal_length_mm = random.uniform(28, 70)
     intrinsics = centred_intrinsics(focal_length_mm * side / SENSOR_WIDTH_MM, size)
     pose = _random_pose(mesh.vertices, focal_length_mm / SENSOR_WIDTH_MM, random)
-    alone = _rasterize_posed(mesh, pose, intrinsics, size)
-    mask = alone.mask[0]
+    mask = _rasterize_posed(mesh, pose, intrinsics, size).mask[0]
 
     while True:
         room = _random_room(mesh.vertices, int(materials.max()) + 1, random)
@@ -55,13 +55,12 @@ def photograph(mesh: Mesh, materials: Tensor, side: int, random: Generator, pain
 
     scene_materials = torch.cat([materials, torch.tensor(room.materials)])
     albedo, light = _albedo_and_light(hit, scene, scene_materials, pose, random)
-    if paint:
-        albedo = paint.albedo(alone).reshape(-1, 3).where((mask & ~shows_room).reshape(-1, 1), albedo)
     colors = albedo * light
     noise = torch.from_numpy(random.standard_normal((len(colors), 1), np.float32))
     colors += noise * random.uniform(0, 0.02)
     pixels = (colors.clamp(0, 1) * 255).byte().view(side, side, 3)
-    return Photo(Image.fromarray(pixels.numpy()), mask, pose, focal_length_mm, occluded=bool(hidden_share > 0.01))
+    sighting = Sighting(0, mask, pose, occluded=bool(hidden_share > 0.01))
+    return Photo(Image.fromarray(pixels.numpy()), focal_length_mm, [sighting])
 
 
 def render_alone(
@@ -97,17 +96,27 @@ def _albedo_and_light(
 
 
 def _random_pose(vertices: Tensor, focal_length: float, random: Generator) -> Tensor:
-    """Draw a (3, 4) view from the front half, in which the object fills 60% to 95% of the picture.
-
-    `focal_length` is in picture widths.
-    """
+    """Draw a (3, 4) view from the front half, in which the object fills 60% to 95% of the picture."""
     azimuth = random.uniform(-80, 80)
     elevation = random.uniform(5, 40)
     roll = random.uniform(-6, 6)
+    fill = random.uniform(0.6, 0.95)
+    return framing_pose(vertices, (azimuth, elevation, roll), focal_length, fill, random)
+
+
+def framing_pose(
+    vertices: Tensor, angles: tuple[float, float, float], focal_length: float, fill: float, random: Generator
+) -> Tensor:
+    """Return a (3, 4) view of `vertices` around the origin, in which they reach `fill` of the way to the edge.
+
+    Args:
+        angles: the azimuth from the front, the elevation and the roll, in degrees.
+        focal_length: in picture widths.
+    """
+    azimuth, elevation, roll = angles
     camera_rotation = rotation("z", roll) @ rotation("x", -elevation) @ rotation("y", azimuth)
     camera_rotation *= torch.tensor(FLIP_CAMERA_AXES)
 
-    fill = random.uniform(0.6, 0.95)
     rotated = vertices @ camera_rotation.T  # (V, 3)
     off_axis = rotated[:, :2].abs().amax(1)  # (V,)
     depth_to_fit = off_axis * 2 * focal_length / fill

@@ -1,6 +1,6 @@
 """Photographs a folder of the user's meshes in random rooms, and writes a manifest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
@@ -10,9 +10,13 @@ import torch
 from omegaconf import MISSING
 from PIL import Image
 
-from oneview.cameras import AXES, Axis, rotation
-from oneview.datamodules.furniture.scene import photograph
+from oneview.cameras import AXES, Axis
+from oneview.datamodules.furniture.parts import FRAME, SOFT
 from oneview.datamodules.generated import generate_once
+from oneview.datamodules.interiors.parts import Piece
+from oneview.datamodules.interiors.photograph import photograph
+from oneview.datamodules.interiors.pictures import Backdrops, find_backdrops
+from oneview.datamodules.interiors.staging import place
 from oneview.datamodules.manifest.records import MANIFEST
 from oneview.datamodules.mesh_folder import MeshFolder, class_of, read_mesh_folder
 from oneview.datamodules.parallel import parallel_stream
@@ -27,18 +31,24 @@ from oneview.meshes.files import read_centred_mesh, read_mesh, read_textured_mes
 
 _HELD_OUT_SHARE = 0.025  # of the scenes, for each of val and test
 _SCENES_A_JOB = 32
+_DIAGONALS = 1.0, 2.5  # in metres, the range of sizes that a mesh is drawn at
 
 
 @dataclass
 class MeshScenesConfig:
     meshes: Path = MISSING  # a folder. The first subfolder that a mesh is in is its class, which is otherwise "object"
     up: Axis = "+y"  # in the files' frame
-    front: Axis | None = None  # if you give it, views are from the front half only
+    front: Axis | None = None  # if you give it, most views are from the front
+    fronts: dict[str, Axis] = field(default_factory=dict)  # for the classes that differ, as in fronts.sofa=-x
     scenes: Annotated[int, AtLeast(1)] = 4000
     side: Annotated[int, Between(32, 4096)] = 256
     seed: Annotated[int, AtLeast(0)] = 0
     split: Literal["auto", "drawn"] = "auto"  # drawn ignores folders that are named after the parts
     textures: bool = False  # draw the files' own colours and textures, in place of random ones
+    backdrops: Path | None = None  # a folder of photos that show none of the classes, for scenes to stand before
+
+    def front_of(self, category: str) -> Axis | None:
+        return self.fronts.get(category, self.front)
 
 
 class _Job(NamedTuple):
@@ -55,16 +65,21 @@ class _Job(NamedTuple):
 
 def generate_mesh_scenes(root: Path, config: MeshScenesConfig) -> None:
     """Fill `root`, unless it is already complete. No shape is in two splits, so the scores are of unseen shapes."""
-    if config.front and config.front[1] == config.up[1]:
-        raise InputError(f"front={config.front} and up={config.up} must be different axes.")
+    for front in (config.front, *config.fronts.values()):
+        if front and front[1] == config.up[1]:
+            raise InputError(f"The front {front} and up={config.up} must be different axes.")
     folder = config.meshes.expanduser()
     meshes = read_mesh_folder(folder, config.split, config.textures)
     classes = {class_of(path, folder, config.split) for paths in meshes.splits.values() for path in paths}
     check_spellings(classes, str(folder))
-    generate_once(root, config, partial(_fill, root, config, meshes), inputs=meshes.digest)
+    if unknown := sorted(config.fronts.keys() - classes):
+        raise InputError(f"fronts.{unknown[0]} names no class of {folder}, which has {', '.join(sorted(classes))}.")
+    backdrops = find_backdrops(config.backdrops)
+    inputs = meshes.digest + (backdrops.digest or "")
+    generate_once(root, config, partial(_fill, root, config, meshes, backdrops), inputs)
 
 
-def _fill(root: Path, config: MeshScenesConfig, meshes: MeshFolder) -> None:
+def _fill(root: Path, config: MeshScenesConfig, meshes: MeshFolder, backdrops: Backdrops) -> None:
     jobs = []
     for split, paths in meshes.splits.items():
         scenes = config.scenes if split == "train" else config.scenes * _HELD_OUT_SHARE
@@ -72,43 +87,50 @@ def _fill(root: Path, config: MeshScenesConfig, meshes: MeshFolder) -> None:
         for number, path in enumerate(paths):
             category = class_of(path, config.meshes.expanduser(), config.split)
             jobs += [_Job(split, number, path, category, views[n : n + _SCENES_A_JOB]) for n in views[::_SCENES_A_JOB]]
-            write_mesh(root / jobs[-1].mesh_file, _upright(read_centred_mesh(path)[0], config))
-    results = parallel_stream(partial(_write_scenes, root, config), jobs, "Drawing scenes", chunk=1)
+            write_mesh(
+                root / jobs[-1].mesh_file, _upright(read_centred_mesh(path)[0], config.up, config.front_of(category))
+            )
+    results = parallel_stream(partial(_write_scenes, root, config, backdrops), jobs, "Drawing scenes", chunk=1)
     write_json(root / MANIFEST, [entry for entries in results for entry in entries], indent=1)
 
 
-def _upright(mesh: Mesh, config: MeshScenesConfig) -> Mesh:
+def _upright(mesh: Mesh, up_axis: Axis, front: Axis | None) -> Mesh:
     """Turn a mesh into the rooms' frame: y up, and the front towards -z."""
-    up = AXES[config.up]
-    back = -AXES[config.front] if config.front else up.roll(1)
+    up = AXES[up_axis]
+    back = -AXES[front] if front else up.roll(1)
     axes = torch.stack([torch.linalg.cross(up, back), up, back])
     return normalized(Mesh(mesh.vertices @ axes.T, mesh.faces))
 
 
-def _write_scenes(root: Path, config: MeshScenesConfig, job: _Job) -> list[dict[str, Any]]:
+def _write_scenes(root: Path, config: MeshScenesConfig, backdrops: Backdrops, job: _Job) -> list[dict[str, Any]]:
     """Write some photos and masks of one mesh, and return their entries for the manifest."""
     vertices, faces = read_mesh(root / job.mesh_file)
-    materials = faces.new_zeros(len(faces))
+    lowest = torch.tensor([0, vertices[:, 1].min(), 0])
+    has_front = config.front_of(job.category) is not None
     paint = read_textured_mesh(job.source) if config.textures else None
     entries = []
     for view in job.views:
         random = np.random.default_rng([config.seed, SPLITS.index(job.split), job.number, view])
-        turn = rotation("y", 0 if config.front else random.uniform(0, 360))
-        photo = photograph(Mesh(vertices @ turn.T, faces), materials, config.side, random, paint)
-        if not photo.mask.any():  # a flat mesh, edge on
+        scale = random.uniform(*_DIAGONALS)
+        standing = Mesh((vertices - lowest) * scale, faces)
+        materials = faces.new_full((len(faces),), random.choice([FRAME, SOFT]))
+        piece = Piece(job.category, standing, standing, materials)
+        photo = photograph([place(piece)], config.side, random, backdrops.photos, has_front, paint)
+        if not photo.sightings:  # a flat mesh, edge on
             continue
+        _, mask, pose, _ = photo.sightings[0]
         name = f"{job.split}_{job.number}_{view}"
         image_file = f"images/{name}.jpg"
         mask_file = f"masks/{name}.png"
-        for file, picture in ((image_file, photo.image), (mask_file, Image.fromarray(photo.mask.numpy()))):
+        for file, picture in ((image_file, photo.image), (mask_file, Image.fromarray(mask.numpy()))):
             (root / file).parent.mkdir(exist_ok=True)
             picture.save(root / file, quality=92)
         labels = {
             "class": job.category,
             "mask": mask_file,
             "mesh": job.mesh_file,
-            "rotation": (photo.pose[:, :3] @ turn).tolist(),
-            "translation": photo.pose[:, 3].tolist(),
+            "rotation": pose[:, :3].tolist(),
+            "translation": (pose[:, 3] / scale - pose[:, :3] @ lowest).tolist(),
         }
         focal_length = photo.focal_length_mm * config.side / SENSOR_WIDTH_MM
         entries.append({"image": image_file, "part": job.split, "focal_length": focal_length, "objects": [labels]})

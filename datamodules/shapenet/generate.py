@@ -11,6 +11,7 @@ from oneview.datamodules.generated import generate_once, uniform
 from oneview.datamodules.parallel import parallel_map
 from oneview.datamodules.shapenet.camera import r2n2_intrinsics, r2n2_poses
 from oneview.datamodules.shapenet.layout import SPLIT_FILE, Model
+from oneview.errors import InputError
 from oneview.files import write_json
 from oneview.meshes import Mesh
 from oneview.meshes.files import write_mesh
@@ -22,6 +23,8 @@ _VIEWS_TO = [360, 30, 0.95]
 
 def generate_renderings(root: Path, config: FurnitureConfig) -> None:
     """Fill `root`, unless it is already complete. No shape is in two splits, and class names stand for synsets."""
+    if config.style != "plain" or config.backdrops:
+        raise InputError("Renderings show one plain piece on black, so they take no style= or backdrops=.")
 
     def fill() -> None:
         split_file = defaultdict[str, dict](lambda: defaultdict(dict))

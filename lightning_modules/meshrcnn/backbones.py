@@ -32,6 +32,10 @@ class Backbone(nn.Module):
         """Normalise images (..., 3, H, W) in [0, 1] as the pretrained weights expect."""
         return imagenet.normalize(image, self.mean, self.std)
 
+    def own_maps(self, image: Tensor) -> list[Tensor]:
+        """Return each stage's map at whatever stride the network gives it."""
+        return self(image)
+
     def load_pretrained(self, otherwise: str) -> None:
         """Download and load the weights. `otherwise` is the setting that does without them, for the message."""
         raise NotImplementedError
@@ -111,19 +115,22 @@ class TimmBackbone(Backbone):
         return self
 
     def forward(self, image: Tensor) -> list[Tensor]:
+        sizes = ([math.ceil(side / stride) for side in image.shape[-2:]] for stride in STRIDES)
+        return [resized(level, size) for level, size in zip(self.own_maps(image), sizes, strict=False)]
+
+    def own_maps(self, image: Tensor) -> list[Tensor]:
         size = image.shape[-2:]
         if self.fixed_size:
-            image = _resized(image, self.fixed_size)
+            image = resized(image, self.fixed_size)
         elif self.patch_size:
-            image = _resized(image, [math.ceil(side / _VIT_STRIDE) * self.patch_size for side in size])
+            image = resized(image, [math.ceil(side / _VIT_STRIDE) * self.patch_size for side in size])
         levels = self.network(image)
         maps = []
-        for position, stride in zip(self.map_of_stage, STRIDES, strict=False):
+        for position in self.map_of_stage:
             level = levels[position]
             if getattr(self.network, "output_fmt", "NCHW") != "NHWC":
                 level = level.permute(0, 2, 3, 1)
-            level = F.layer_norm(level, level.shape[-1:]).permute(0, 3, 1, 2)
-            maps.append(_resized(level, [math.ceil(side / stride) for side in size]))
+            maps.append(F.layer_norm(level, level.shape[-1:]).permute(0, 3, 1, 2))
         return maps
 
     def _frozen_norms(self) -> Iterator[nn.Module]:
@@ -177,7 +184,7 @@ def _timm_options(name: str, stages: int) -> tuple[dict[str, Any], list[int], li
     return options | {"out_indices": sorted(set(indices))}, indices, reductions
 
 
-def _resized(maps: Tensor, size: Any) -> Tensor:
+def resized(maps: Tensor, size: Any) -> Tensor:
     if tuple(maps.shape[-2:]) == tuple(size):
         return maps
     return F.interpolate(maps, tuple(size), mode="bilinear", align_corners=False)

@@ -55,6 +55,14 @@ class DetectorConfig:
 
 
 @dataclass
+class TransferConfig:
+    """Not in the paper: see transfer/. The backbone is wholly frozen, and gives one map in place of a pyramid."""
+
+    enabled: bool = False
+    blocks: Count = 4  # residual blocks that the mask, depth, voxel and mesh heads share
+
+
+@dataclass
 class MaskConfig:
     channels: Count = 256
     layers: Count = 4
@@ -80,6 +88,8 @@ class MeshConfig:
     sphere: Annotated[int | None, Between(0, 6)] = None  # start from an icosphere of this level, with no voxel head
     subdivide: bool = False  # split each face into four between stages
     residual: bool = False  # the heavy head: each of the `graph_convs` is a residual block of two
+    # Not in the paper: see smooth/. With a sphere, no stages, `subdivide` or `residual`, the paper's head is used.
+    smooth: bool = False
     start_after: Annotated[int, AtLeast(0)] = 0  # the first steps, in which only the voxels are trained
     graph_convs: Count = 3
     channels: Count = 128
@@ -109,6 +119,7 @@ class LossConfig:
 class MeshRCNNConfig:
     detector: DetectorConfig = field(default_factory=DetectorConfig)
     encoder: EncoderConfig = field(default_factory=EncoderConfig)
+    transfer: TransferConfig = field(default_factory=TransferConfig)
     mask: MaskConfig = field(default_factory=MaskConfig)
     voxel: VoxelConfig = field(default_factory=VoxelConfig)
     mesh: MeshConfig = field(default_factory=MeshConfig)

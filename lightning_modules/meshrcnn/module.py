@@ -20,6 +20,7 @@ from oneview.lightning_modules.meshrcnn.network import Network, TrainingRegions
 from oneview.lightning_modules.meshrcnn.objects.model import ObjectModel
 from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
 from oneview.lightning_modules.meshrcnn.scenes.model import SceneModel
+from oneview.lightning_modules.meshrcnn.transfer.model import TransferModel
 from oneview.media.images import ImageSource
 from oneview.meshes import normal_consistency
 from oneview.terminal import Table
@@ -83,8 +84,7 @@ class MeshRCNN(PaperModule):
         if regions.true_surfaces is None:  # Voxel-Only, or the mesh head has not started yet
             return terms
 
-        cubified = self.model.cubify_likely_voxels(regions.features, voxel_logits)
-        stages = self.model.refine(regions.features, cubified)
+        _, *stages = self.model.meshes(regions.features, voxel_logits)
         chamfer, normal, edge = mesh_losses(
             stages, regions.true_surfaces, mesh.farthest_target, weights.distance
         ).values()
@@ -143,5 +143,5 @@ class MeshRCNN(PaperModule):
 
 def _build_network(config: MeshRCNNConfig, data: MeshDataConfig) -> Network:
     if data.layout != "shapenet":
-        return SceneModel(config, data)
+        return TransferModel(config, data) if config.transfer.enabled else SceneModel(config, data)
     return CompactModel(config, data) if config.encoder.compact else ObjectModel(config, data)

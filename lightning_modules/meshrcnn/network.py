@@ -8,13 +8,15 @@ from torch import Tensor, nn
 from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.errors import InputError
 from oneview.lightning_modules.base import Media
-from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
+from oneview.lightning_modules.meshrcnn.config import MeshConfig, MeshRCNNConfig
 from oneview.lightning_modules.meshrcnn.frustum import Frustums
 from oneview.lightning_modules.meshrcnn.heads import MeshHead, VoxelHead
 from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
+from oneview.lightning_modules.meshrcnn.smooth.head import SmoothMeshHead
 from oneview.lightning_modules.metrics import RowMetric
 from oneview.media.images import ImageSource
 from oneview.meshes import Meshes, Surface
+from oneview.meshes.align import Padding
 
 _MOST_SUBDIVIDED_LEVEL = 7  # 163,842 vertices
 _VOXELS_AS_LEVEL = 4  # a cubified mesh has about as many vertices as a sphere of this level
@@ -48,7 +50,7 @@ class Network(nn.Module):
     PREDICT_OPTIONS: Sequence[str] = ()  # which of `oneview predict`'s apply, besides --stages
 
     voxel_head: VoxelHead | None  # None when meshes start from a sphere
-    mesh_head: MeshHead
+    mesh_head: MeshHead | SmoothMeshHead
 
     def __init__(self, config: MeshRCNNConfig, data: MeshDataConfig) -> None:
         super().__init__()
@@ -79,18 +81,30 @@ class Network(nn.Module):
     def voxel_logits(self, features: RegionFeatures) -> Tensor | None:
         return None if self.voxel_head is None else self.voxel_head(features.voxel_maps)
 
-    def cubify_likely_voxels(self, features: RegionFeatures, voxel_logits: Tensor | None) -> Meshes:
-        """Cubify the likely voxels, through which no gradient passes. Without a voxel head, start from spheres."""
+    def from_cube(self, meshes: Meshes, features: RegionFeatures) -> Meshes:
+        """Move meshes from the voxels' [-1, 1] cube into the frame of the network's meshes."""
+        return meshes
+
+    def meshes(self, features: RegionFeatures, voxel_logits: Tensor | None) -> list[Meshes]:
+        """Return the meshes before refining and after each stage.
+
+        They start as the likely voxels, through which no gradient passes, or without a voxel head as spheres.
+        """
         if voxel_logits is None:
-            return self.spheres(features)
-        occupied = voxel_logits[: features.mesh_count].detach().sigmoid() >= self.config.voxel.threshold
-        return self.cubify(occupied, features)
+            initial = self.spheres(features)
+            return [initial, *self.refine(features, initial)]
+        probabilities = voxel_logits[: features.mesh_count].detach().sigmoid()
+        threshold = self.config.voxel.threshold
+        if isinstance(self.mesh_head, SmoothMeshHead):
+            stages = self.mesh_head(features.mesh_maps, probabilities, threshold)
+            return [self.from_cube(meshes, features) for meshes in stages]
+        initial = self.cubify(probabilities >= threshold, features)
+        return [initial, *self.refine(features, initial)]
 
     def shapes(self, features: RegionFeatures) -> tuple[Tensor | None, list[Meshes]]:
         """Return the voxel logits, and the meshes before refining and after each stage."""
         logits = self.voxel_logits(features)
-        initial = self.cubify_likely_voxels(features, logits)
-        return logits, [initial, *self.refine(features, initial)]
+        return logits, self.meshes(features, logits)
 
     # Weights, scores, predictions and pictures.
 
@@ -122,6 +136,14 @@ class Network(nn.Module):
 
     def draw(self, batch: Any) -> Media:
         raise NotImplementedError
+
+
+def build_mesh_head(in_channels: int, config: MeshConfig, padding: Padding = "border") -> MeshHead | SmoothMeshHead:
+    """Build the smooth head if it is asked for, unless the settings are those of one of the paper's comparisons."""
+    is_comparison = config.sphere is not None or config.subdivide or config.residual or config.stages == 0
+    if config.smooth and not is_comparison:
+        return SmoothMeshHead(in_channels, config)
+    return MeshHead(in_channels, config, padding)
 
 
 def backbone_variant(name: str) -> str | None:

@@ -32,6 +32,7 @@ _NOT_COMPARED = (
 _MAY_CHANGE_ON_CONTINUING = (*_NOT_COMPARED, "trainer.precision", "trainer.max_time")
 # What the keys that a run of format 1 lacks amount to for it, where that is not null.
 _ADDED_SINCE_FORMAT_1 = {
+    "data.generate.style": "plain",
     "data.generate.subject": "masks",
     "data.other_views": 0,
     "data.split": "auto",
@@ -43,6 +44,9 @@ _ADDED_SINCE_FORMAT_1 = {
     "model.loss.hold": 0,
     "model.loss.silhouette": 0,
     "model.loss.bending": 0,
+    "model.mesh.smooth": False,
+    "model.transfer.enabled": False,
+    "model.transfer.blocks": 4,
     "model.pyramid.head_start": False,
     "model.pyramid.shuffle_colors": False,
     "model.template.fit_albedo": False,

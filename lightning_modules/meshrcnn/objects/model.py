@@ -21,8 +21,14 @@ from oneview.lightning_modules.base import Media
 from oneview.lightning_modules.meshrcnn.backbones import ALL_FROZEN, STRIDES, build_backbone
 from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
 from oneview.lightning_modules.meshrcnn.frustum import Frustums
-from oneview.lightning_modules.meshrcnn.heads import MeshHead, VoxelHead, unit_spheres
-from oneview.lightning_modules.meshrcnn.network import Network, RegionFeatures, TrainingRegions, backbone_variant
+from oneview.lightning_modules.meshrcnn.heads import VoxelHead, unit_spheres
+from oneview.lightning_modules.meshrcnn.network import (
+    Network,
+    RegionFeatures,
+    TrainingRegions,
+    backbone_variant,
+    build_mesh_head,
+)
 from oneview.lightning_modules.meshrcnn.objects.pictures import draw_objects
 from oneview.lightning_modules.meshrcnn.objects.scores import ShapeNetScores
 from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
@@ -56,7 +62,7 @@ class ObjectModel(Network):
         self.backbone = build_backbone(encoder.backbone, encoder.frozen_stages, frozen_norm, self.STAGES)
         channels = self.build_neck(self.backbone.channels)
         self.voxel_head = VoxelHead(channels[-1], config.voxel) if config.mesh.sphere is None else None
-        self.mesh_head = MeshHead(sum(channels), config.mesh, padding="zeros")
+        self.mesh_head = build_mesh_head(sum(channels), config.mesh, padding="zeros")
         one_pixel_camera = centred_intrinsics(FOCAL_LENGTH, (1, 1))
         whole_image = Frustums.around(torch.tensor([[0.0, 0, 1, 1]]), torch.tensor([_DEPTH_RANGE]), one_pixel_camera)
         self.frustum = nn.Buffer(torch.cat(whole_image), persistent=False)  # its scale, then its offset
@@ -103,7 +109,10 @@ class ObjectModel(Network):
         far = 1.0
         if self.config.voxel.authors_alignment:
             far += 2 / (self.config.voxel.size - 1)
-        return _frustums(features).meshes_to_camera(cubify(occupied, ((-1, -1, -1), (far, far, far))))
+        return self.from_cube(cubify(occupied, ((-1, -1, -1), (far, far, far))), features)
+
+    def from_cube(self, meshes: Meshes, features: RegionFeatures) -> Meshes:
+        return _frustums(features).meshes_to_camera(meshes)
 
     def spheres(self, features: RegionFeatures) -> Meshes:
         unit = unit_spheres(self.config.mesh.sphere or 0, features.mesh_count, self.frustum.device)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -93,9 +93,9 @@ class _ProposalNetwork(RegionProposalNetwork):
 class Detector(nn.Module):
     """Its parts have the names of torchvision's `MaskRCNN`, so that model's weights load into it."""
 
-    def __init__(self, config: DetectorConfig, mask: MaskConfig, class_count: int) -> None:
+    def __init__(self, config: DetectorConfig, mask: MaskConfig, class_count: int, backbone: Any = None) -> None:
         super().__init__()
-        self.backbone = _FeaturePyramid(config)
+        self.backbone = backbone or _FeaturePyramid(config)
         sizes = [(config.smallest_anchor * 2**level,) for level in range(len(self.backbone.levels) + 1)]
         ratios: list[tuple[float, ...]] = [(0.5, 1.0, 2.0)] * len(sizes)
         anchors = AnchorGenerator(sizes, ratios)

@@ -17,8 +17,14 @@ from oneview.datamodules.pix3d.dataset import Scene, network_size
 from oneview.lightning_modules.base import Media
 from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
 from oneview.lightning_modules.meshrcnn.frustum import Frustums, decode_extent
-from oneview.lightning_modules.meshrcnn.heads import DepthHead, MeshHead, VoxelHead, unit_spheres
-from oneview.lightning_modules.meshrcnn.network import Network, RegionFeatures, TrainingRegions, backbone_variant
+from oneview.lightning_modules.meshrcnn.heads import DepthHead, VoxelHead, unit_spheres
+from oneview.lightning_modules.meshrcnn.network import (
+    Network,
+    RegionFeatures,
+    TrainingRegions,
+    backbone_variant,
+    build_mesh_head,
+)
 from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
 from oneview.lightning_modules.meshrcnn.scenes import detectron2
 from oneview.lightning_modules.meshrcnn.scenes.classes import rearrange_classes
@@ -40,6 +46,23 @@ class _Shapes(NamedTuple):
     stages: list[list[Mesh]]  # the D meshes before refining and after each stage, in the camera frame
 
 
+class RegionCounts(NamedTuple):
+    """How many of a batch's regions, from the first, each head gets."""
+
+    masks: int
+    voxels: int
+    meshes: int
+
+
+class HeadInputs(NamedTuple):
+    """Each head's (regions, C, side, side) features."""
+
+    depth: Tensor
+    mask: Tensor
+    voxel: Tensor | None
+    mesh: Tensor
+
+
 class SceneModel(Network):
     BACKBONE = "detector.backbone.body"
     PREDICT_OPTIONS = ("focal_length_px", "focal_length_35mm", "min_score")
@@ -48,39 +71,60 @@ class SceneModel(Network):
         super().__init__(config, data)
         self.variant = backbone_variant(config.detector.backbone)
         channels = config.detector.channels
-        self.detector = Detector(config.detector, config.mask, len(data.classes))
+        self.detector = self.build_detector()
         self.depth_head = DepthHead(channels * BOX_POOL**2, config.detector.hidden, len(data.classes))
         self.voxel_head = VoxelHead(channels, config.voxel) if config.mesh.sphere is None else None
-        self.mesh_head = MeshHead(channels, config.mesh)
+        self.mesh_head = build_mesh_head(channels, config.mesh)
         self.far_corner = detectron2.far_corner(config.voxel.size) if config.detector.detectron2 else 1.0
+
+    def build_detector(self) -> Detector:
+        return Detector(self.config.detector, self.config.mask, len(self.data.classes))
+
+    def foreground(self, features: Features, batch: list[Scene]) -> tuple[dict[str, Tensor], Regions, Tensor | None]:
+        """Return Faster R-CNN's losses, the regions that train the other heads, and their box features if known."""
+        return self.detector.box_losses(features, batch)
+
+    def region_counts(self, regions: int, images: int) -> RegionCounts:
+        shares = (head.regions_per_image for head in (self.config.mask, self.config.voxel, self.config.mesh))
+        return RegionCounts(
+            *(regions if share is None else min(math.ceil(share * images), regions) for share in shares)
+        )
+
+    def head_inputs(
+        self, features: Features, regions: Regions, intrinsics: Tensor, counts: RegionCounts, box_maps: Tensor | None
+    ) -> HeadInputs:
+        """Pool what the heads read. `intrinsics` (R, 3, 3) are of each region's image."""
+        pool = self.detector.pool
+        if box_maps is None:
+            box_maps = pool(features, regions, BOX_POOL)
+        maps = pool(features, regions.select(slice(max(counts.masks, counts.meshes))), MASK_POOL)
+        voxel_maps = None
+        if self.voxel_head is not None:
+            for_voxels = regions.select(slice(max(counts.voxels, counts.meshes)))
+            voxel_maps = pool(features, for_voxels, self.config.voxel.size // 2)
+        return HeadInputs(box_maps, maps[: counts.masks], voxel_maps, maps[: counts.meshes])
 
     def training_regions(self, batch: list[Scene], refine: bool) -> TrainingRegions:
         """Add to Faster R-CNN's losses the mask's cross-entropy, and a smooth L1 loss on the log depth extent."""
         config = self.config
         features = self.detector([scene.image for scene in batch])
-        losses, regions, box_maps = self.detector.box_losses(features, batch)
+        losses, regions, box_maps = self.foreground(features, batch)
         if len(regions.boxes) == 0:
             return TrainingRegions(losses)
 
-        def region_count(per_image: float | None) -> int:
-            return len(regions.boxes) if per_image is None else math.ceil(per_image * len(batch))
-
-        for_masks = region_count(config.mask.regions_per_image)
-        for_voxels = region_count(config.voxel.regions_per_image)
-        for_meshes = region_count(config.mesh.regions_per_image)
+        counts = self.region_counts(len(regions.boxes), len(batch))
         targets = Targets(batch, regions)
-        log_extents = self.depth_head(box_maps, regions.labels)
+        maps = self.head_inputs(features, regions, targets.intrinsics, counts, box_maps)
+        log_extents = self.depth_head(maps.depth, regions.labels)
         losses["depth"] = config.loss.depth * F.smooth_l1_loss(log_extents, targets.log_extents)
 
-        maps = self.detector.pool(features, regions.select(slice(max(for_masks, for_meshes))), MASK_POOL)
-        mask_logits = self.detector.mask_logits(maps[:for_masks], regions.labels[:for_masks])
-        true_masks = targets.masks(for_masks) > config.mask.target_threshold
+        mask_logits = self.detector.mask_logits(maps.mask, regions.labels[: counts.masks])
+        true_masks = targets.masks(counts.masks) > config.mask.target_threshold
         losses["mask"] = F.binary_cross_entropy_with_logits(mask_logits, true_masks.float())
 
-        voxel_maps = self._voxel_maps(features, regions.select(slice(max(for_voxels, for_meshes))))
-        true_voxels = None if voxel_maps is None else targets.voxels(for_voxels, config.voxel.size, self.far_corner)
-        true_surfaces = targets.surfaces(for_meshes, config.mesh.points) if refine else None
-        return TrainingRegions(losses, RegionFeatures(voxel_maps, [maps[:for_meshes]]), true_voxels, true_surfaces)
+        true_voxels = None if maps.voxel is None else targets.voxels(counts.voxels, config.voxel.size, self.far_corner)
+        true_surfaces = targets.surfaces(counts.meshes, config.mesh.points) if refine else None
+        return TrainingRegions(losses, RegionFeatures(maps.voxel, [maps.mesh]), true_voxels, true_surfaces)
 
     def cubify(self, occupied: Tensor, features: RegionFeatures) -> Meshes:
         far = self.far_corner
@@ -169,18 +213,16 @@ class SceneModel(Network):
         if len(boxes) == 0:
             return _Shapes(boxes.new_zeros(0, 2 * MASK_POOL, 2 * MASK_POOL), None, [[]])
         regions = Regions(boxes, torch.zeros_like(labels), labels, torch.zeros_like(labels))
-        maps = self.detector.pool(features, regions, MASK_POOL)
-        logits, stages = self.shapes(RegionFeatures(self._voxel_maps(features, regions), [maps]))
+        everywhere = RegionCounts(*[len(boxes)] * 3)
+        maps = self.head_inputs(features, regions, intrinsics.expand(len(boxes), 3, 3), everywhere, None)
+        logits, stages = self.shapes(RegionFeatures(maps.voxel, [maps.mesh]))
 
-        log_extents = self.depth_head(self.detector.pool(features, regions, BOX_POOL), labels)
+        log_extents = self.depth_head(maps.depth, labels)
         if self.config.detector.detectron2:
             intrinsics = detectron2.placing_camera(intrinsics, features.images.image_sizes[0], photo_size)
         frustums = Frustums.around(boxes, decode_extent(log_extents, boxes, intrinsics[1, 1], depths), intrinsics)
         in_camera = [frustums.meshes_to_camera(meshes).unpack() for meshes in stages]
-        return _Shapes(self.detector.mask_logits(maps, labels).sigmoid(), logits, in_camera)
-
-    def _voxel_maps(self, features: Features, regions: Regions) -> Tensor | None:
-        return None if self.voxel_head is None else self.detector.pool(features, regions, self.config.voxel.size // 2)
+        return _Shapes(self.detector.mask_logits(maps.mask, labels).sigmoid(), logits, in_camera)
 
     def load_pretrained(self) -> None:
         load_pretrained(self.detector, self.config.detector)

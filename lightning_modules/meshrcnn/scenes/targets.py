@@ -23,10 +23,10 @@ class Targets:
         self.regions = regions
         owners = zip(regions.images.tolist(), regions.objects.tolist(), strict=True)
         self.bodies = [scenes[image].bodies[number] for image, number in owners]
-        intrinsics = torch.stack([scene.intrinsics for scene in scenes])[regions.images]
+        self.intrinsics = torch.stack([scene.intrinsics for scene in scenes])[regions.images]
         depth_ranges = torch.stack([body.depth_range for body in self.bodies])
-        self.log_extents = encode_extent(depth_ranges, regions.boxes, intrinsics[:, 1, 1])
-        self.frustums = Frustums.around(regions.boxes, depth_ranges, intrinsics)
+        self.log_extents = encode_extent(depth_ranges, regions.boxes, self.intrinsics[:, 1, 1])
+        self.frustums = Frustums.around(regions.boxes, depth_ranges, self.intrinsics)
 
     def masks(self, count: int) -> Tensor:
         """Return (count, 28, 28) coverage, from 0 to 1."""

@@ -1,0 +1,1 @@
+"""A mesh head that is not the paper's, and gives clean surfaces after minutes of training."""
