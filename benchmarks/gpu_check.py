@@ -10,7 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,6 +24,8 @@ from oneview.terminal import Table, print_table
 
 SECONDS = {"tests": 220, "kernels": 110, "steps": 120, "runs": 130}
 NEEDED = ("pytest", "triton", "lightning", "timm", "kornia", "trimesh", "wandb")
+
+_MOST_PEER_QUERIES = 65_536  # enough to keep a GPU full
 
 Row = tuple[str, str]
 
@@ -54,7 +56,7 @@ def _pairs_for_each_point(x: Tensor, y: Tensor) -> float:
 
 def kernels(device: str) -> Iterator[Row]:
     """Time the rasterizer and the chamfer distance, forward and backward, the latter beside brute-force searches."""
-    from benchmarks import gpu_peers
+    from benchmarks.gpu_peers import SEARCHES
 
     on_gpu = device == "cuda"
     scenes = [
@@ -73,12 +75,21 @@ def kernels(device: str) -> Iterator[Row]:
         x, y = (cloud.to(device) for cloud in clouds(batch, count))
         ours = timed(chamfer_with_gradients, x, y)
         yield f"chamfer forward and backward, {batch} x {count:,}", f"{ours.milliseconds:.2f} ms (target {target})"
-        yield "  pairs compared", f"{_pairs_for_each_point(x, y):,.0f} for each point"
-        for name, search in gpu_peers.SEARCHES.items():
-            theirs = timed(chamfer_with_gradients, x, y, partial(gpu_peers.chamfer, search), once_if_over=2)
-            speed_up = theirs.milliseconds / ours.milliseconds
-            agreement = theirs.result / ours.result
-            yield f"  beside {name}", f"{speed_up:,.1f}x (target 2); their loss is {agreement:.4f} of ours"
+        yield "  pairs that its trees would compare", f"{_pairs_for_each_point(x, y):,.0f} for each point"
+        for name, search in SEARCHES.items():
+            yield f"  beside {name}", _beside(search, x, y, ours.milliseconds)
+
+
+def _beside(search: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor, our_milliseconds: float) -> str:
+    """Time a brute-force peer. Its cost follows the pairs of points, so for large clouds a slice of x tells it."""
+    from benchmarks import gpu_peers
+
+    part = x[:, :_MOST_PEER_QUERIES].contiguous()
+    theirs = timed(chamfer_with_gradients, part, y, partial(gpu_peers.chamfer, search), once_if_over=2)
+    speed_up = theirs.milliseconds * x.shape[1] / part.shape[1] / our_milliseconds
+    agreement = theirs.result / float(chamfer_with_gradients(part, y))
+    scaled = f", scaled up from {part.shape[1]:,} points" if part.shape[1] < x.shape[1] else ""
+    return f"{speed_up:,.1f}x (target 2){scaled}; their loss is {agreement:.4f} of ours"
 
 
 def steps(device: str) -> Iterator[Row]:

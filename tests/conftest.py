@@ -58,6 +58,9 @@ def device(request, monkeypatch):
     if request.param == "numba":
         return "cpu"
     pytest.importorskip("triton")
+    monkeypatch.setattr(
+        "oneview.kernels.neighbors.gpu_pairs.MOST_PAIRS", 0
+    )  # or no test would be large enough for trees
     if torch.cuda.is_available():
         return "cuda"
     for module, function in KERNELS:

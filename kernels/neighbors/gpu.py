@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from oneview.kernels.neighbors import gpu_pairs
 from oneview.kernels.neighbors.gpu_tree import FAN, Trees, build_trees
 from oneview.kernels.neighbors.gpu_walk import NO_ID, OPTIONS, length, load_queries, padded_count, walk
 
@@ -73,11 +74,13 @@ def search(
     results: Sequence[Tensor],
     scans: Tensor | None = None,
 ) -> Tensor:
-    """Do what `cpu.search` does, but return its flag as a tensor, so that the caller chooses whether to wait for it.
+    """Do what `cpu.search` does, but return its flag as a tensor of several, for which the caller may choose to wait.
 
-    If `scans` (1,) is given, it counts how often 32 queries are compared with 32 targets, for benchmarks.
+    If `scans` (1,) is given, it counts how often the trees, at any size, compare 32 queries with 32 targets.
     """
     x, y = clouds
+    if scans is None and gpu_pairs.suits(x, y):
+        return gpu_pairs.search(clouds, lengths, manhattan, results)
     x_lengths, y_lengths = lengths
     x_distance, x_index, y_distance, y_index = results
     usable = x_lengths.new_ones(1)

@@ -4,6 +4,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import torch
 from torch import Tensor
+from torch._subclasses.fake_tensor import is_fake
 from torch.autograd.forward_ad import unpack_dual
 from torch.nn import functional as F
 
@@ -48,7 +49,7 @@ def nearest_neighbors(
         y_lengths: (B,), the same for `y`.
         k: How many neighbours to find, up to 128. The results then have a third axis, with the nearest first.
         metric: The distance between two points: "squared", "euclidean" or "manhattan".
-        check: Whether to wait for a GPU to report bad points and lengths. If not, every distance is NaN there.
+        check: Whether to wait for a GPU to report bad points and lengths. If not, their clouds' distances are NaN.
 
     Returns:
         The distance (B, N), which has gradients for both clouds, and the index (B, N) into `y`.
@@ -217,7 +218,7 @@ def _nearest_points(
     lengths = x_lengths.contiguous(), y_lengths.contiguous()
     with kernels_for(x, cpu) as kernels:
         usable = kernels.search(clouds, lengths, manhattan, results)
-    if check and not usable:
+    if check and not (usable.cpu().all() if isinstance(usable, Tensor) else usable):
         _raise_for_bad_values(x, y, x_lengths, y_lengths)
     return results
 
@@ -267,12 +268,24 @@ def _setup_context(ctx: Any, inputs: tuple, output: tuple) -> None:
     _, x_index, _, y_index = output
     ctx.save_for_backward(x, y, x_index, y_index)
     ctx.manhattan = manhattan
+    ctx.set_materialize_grads(False)
 
 
 def _backward(
-    ctx: Any, grad_x_distance: Tensor, _grad_x_index: Any, grad_y_distance: Tensor, _grad_y_index: Any
+    ctx: Any, grad_x_distance: Tensor | None, _grad_x_index: Any, grad_y_distance: Tensor | None, _grad_y_index: Any
 ) -> tuple[Tensor | None, ...]:
     x, y, x_index, y_index = ctx.saved_tensors
+    if grad_x_distance is None:
+        grad_x_distance = x.new_zeros(x_index.shape)
+    if grad_y_distance is None:
+        grad_y_distance = x.new_zeros(y_index.shape)
+    if x.is_cuda and x.numel() and y.numel() and _may_fuse_gradient(grad_x_distance):
+        from oneview.kernels.neighbors.gpu_gradient import differentiate  # Triton is installed on Linux only
+
+        with torch.cuda.device(x.device):
+            gradients = differentiate((x, y), (x_index, y_index), (grad_x_distance, grad_y_distance), ctx.manhattan)
+        return *gradients, None, None, None, None, None
+
     grad_x = torch.zeros_like(x)
     grad_y = torch.zeros_like(y)
     if x_index.numel() and y.numel():
@@ -286,6 +299,14 @@ def _backward(
         if ctx.needs_input_grad[0]:
             grad_x = _add_rows(grad_x, y_index, -grad_queries)
     return grad_x, grad_y, None, None, None, None, None
+
+
+def _may_fuse_gradient(upstream: Tensor) -> bool:
+    """Say whether one kernel may do the backward pass. It cannot be traced, differentiated or repeated exactly."""
+    is_traced = (
+        is_fake(upstream) or torch._C._functorch.is_legacy_batchedtensor(upstream) or is_transformed(upstream, upstream)
+    )
+    return not (is_traced or torch.is_grad_enabled() or torch.are_deterministic_algorithms_enabled())
 
 
 def _query_gradient(queries: Tensor, targets: Tensor, index: Tensor, grad_distance: Tensor, manhattan: bool) -> Tensor:

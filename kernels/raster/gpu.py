@@ -154,6 +154,14 @@ def small_faces_kernel(
     valid &= _in_range(a) & _in_range(b) & _in_range(c)
     tl.store(faults + tl.zeros_like(face), 1, present & ~valid)
 
+    # The programs also share out the vertices, as one that no face uses may be bad too.
+    first = first_vertex + tl.program_id(0) % blocks * FACES
+    while first < stop_vertex:
+        vertex = first + tl.arange(0, FACES)
+        is_bad = (vertex < stop_vertex) & ~_in_range(_load_corner(vertices, k, vertex, vertex < stop_vertex))
+        tl.store(faults + tl.zeros_like(face), 1, is_bad)
+        first += blocks * FACES
+
     left, columns = _pixel_range(a, b, c, near, width, 0)
     top, rows = _pixel_range(a, b, c, near, height, 1)
     area = tl.where(valid, columns * rows, 0)
@@ -251,14 +259,15 @@ def resolve_kernel(
     total = tl.where(hit, total, 1.0)
     tl.store(face_index + pixel, tl.where(hit, nearest, -1), in_image)
     tl.store(depths + pixel, tl.where(hit, divide(depth, total), 0.0), in_image)
+    inverse_total = divide(tl.full((PIXELS,), 1.0, total.dtype), total)  # as on the CPU, so that the two round alike
     for corner in tl.static_range(3):
-        weight = tl.where(hit, divide((wa, wb, wc)[corner], total), 0.0)
+        weight = tl.where(hit, (wa, wb, wc)[corner] * inverse_total, 0.0)
         # `pixel` already counts one of each earlier mesh's three planes.
         tl.store(barycentrics + pixel + (2 * mesh + corner) * height * width, weight, in_image)
 
 
 def draw(scene: tuple[Tensor, ...], max_faces: int, near: float, results: tuple[Tensor, ...], faults: Tensor) -> None:
-    """Do what `cpu.draw` does, except that a bad vertex which no face uses is not a fault."""
+    """Do what `cpu.draw` does."""
     depth, _, face_index = results
     batch, height, width = depth.shape
     max_faces = max(max_faces, 1)

@@ -51,7 +51,12 @@ def rasterize(
 
     packed_vertices = packed_vertices.to(working_dtype(packed_vertices))
     intrinsics = intrinsics.to(packed_vertices).expand(batch, 3, 3)
-    spans = tensor_like(list(zip(vertex_spans, face_spans, strict=True)), packed_faces).reshape(batch, 4)
+    rows = [[*vertex_span, *face_span] for vertex_span, face_span in zip(vertex_spans, face_spans, strict=True)]
+    if torch.compiler.is_compiling() and batch > 2 and isinstance(vertices, Tensor) and isinstance(faces, Tensor):
+        first, second = tensor_like(rows[:2], packed_faces)  # a dense batch's rows are evenly spaced
+        spans = first + (second - first) * torch.arange(batch, device=first.device)[:, None]
+    else:
+        spans = tensor_like(rows, packed_faces).reshape(batch, 4)
     scene = packed_vertices, packed_faces, spans, intrinsics
     if interop.backend == "pytorch3d":
         depth, barycentrics, face_index = interop.draw_faces(*scene, size, near)

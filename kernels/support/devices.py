@@ -23,9 +23,24 @@ def kernels_for(tensor: Tensor, cpu: ModuleType) -> Iterator[ModuleType]:
         yield cpu
 
 
-def tensor_like(values: Any, like: Tensor) -> Tensor:
-    """Return `values` as a tensor with the dtype and device of `like`.
+def tensor_like(values: Any, like: Tensor, dtype: torch.dtype | None = None) -> Tensor:
+    """Return a number or nested lists as a tensor on the device of `like`, and by default of its dtype.
 
     Unlike `like.new_tensor(values)`, this does not wait for a GPU to finish its work.
     """
-    return torch.tensor(values, dtype=like.dtype).to(like.device, non_blocking=True)
+    if torch.compiler.is_compiling() and not like.is_cpu:
+        return _filled(values, like, dtype)
+    return torch.tensor(values, dtype=dtype or like.dtype).to(like.device, non_blocking=True)
+
+
+def _filled(values: Any, like: Tensor, dtype: torch.dtype | None) -> Tensor:
+    """Make the numbers on the device, as a CUDA graph cannot hold a copy from the host. The fills are fused."""
+    if isinstance(values, list | tuple):
+        return torch.stack([_filled(value, like, dtype) for value in values])
+    return like.new_full((), values, dtype=dtype)
+
+
+def autocast_dtype(weights: Tensor) -> torch.dtype:
+    """Return the dtype in which a convolution with these weights runs."""
+    device = weights.device.type
+    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weights.dtype

@@ -10,7 +10,7 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 from oneview.kernels.neighbors import gpu as neighbors
-from oneview.kernels.neighbors import gpu_faces, gpu_k, gpu_tree
+from oneview.kernels.neighbors import gpu_faces, gpu_gradient, gpu_k, gpu_pairs, gpu_tree
 from oneview.kernels.raster import gpu as raster
 from oneview.kernels.raster import gpu_edges
 
@@ -21,6 +21,8 @@ KERNELS = [
     (gpu_tree.tiles_kernel, {"KEEP_COPIES": False}, gpu_tree.OPTIONS),
     (neighbors.nearest_kernel, {"MANHATTAN": False, "COUNT_SCANS": False}, neighbors.OPTIONS),
     (neighbors.nearest_kernel, {"MANHATTAN": True, "COUNT_SCANS": True}, neighbors.OPTIONS),
+    (gpu_pairs.pairs_kernel, {"MANHATTAN": False}, gpu_pairs.OPTIONS),
+    (gpu_gradient.distance_gradient_kernel, {"MANHATTAN": True}, gpu_gradient.OPTIONS),
     (gpu_k.k_nearest_kernel, {"SLOTS": 16, "MANHATTAN": False}, neighbors.OPTIONS),
     (gpu_k.k_nearest_kernel, {"SLOTS": 128, "MANHATTAN": True}, neighbors.OPTIONS),
     (gpu_faces.nearest_face_kernel, {}, neighbors.OPTIONS),
@@ -32,9 +34,11 @@ KERNELS = [
     (raster.gradient_kernel, {"HAS_BARYCENTRICS": False, "BY_PIXEL": True, **PIXELS}, raster.OPTIONS),
 ]
 INTEGERS = {
-    "*i64": "lengths query_lengths target_lengths order nearest usable scans faces spans keys faults face_index",
+    "*i64": "lengths query_lengths target_lengths order nearest usable scans faces spans keys faults face_index "
+    "x_lengths y_lengths x_index y_index",
     "*i32": "ids query_ids target_ids large_faces large_counts opposite codes",
-    "i32": "capacity query_capacity target_capacity max_faces height width k list_shares box_shares",
+    "i32": "capacity query_capacity target_capacity max_faces height width k list_shares box_shares "
+    "x_capacity y_capacity x_blocks x_rows y_rows",
 }
 
 for capability, real, (kernel, constants, options) in product((80, 90), ("fp32", "fp64"), KERNELS):

@@ -92,10 +92,12 @@ def test_backends_agree_bit_for_bit_where_rounding_decides(monkeypatch):
     gpu = pytest.importorskip("oneview.kernels.raster.gpu")
     vertices = torch.randint(-4, 5, (60, 3)) / 3 + torch.tensor([0, 0, 1.0])
     arguments = torch.randint(60, (25, 3)), torch.tensor([[6.0, 0, 8], [0, 6, 8], [0, 0, 1]]), (16, 16)
-    expected = rasterize(vertices[None], *arguments).face_index
+    expected = rasterize(vertices[None], *arguments)
     monkeypatch.setattr("oneview.kernels.raster.cpu.draw", gpu.draw)
     vertices = vertices.cuda() if torch.cuda.is_available() else vertices
-    assert rasterize(vertices[None], *arguments).face_index.cpu().equal(expected)
+    hit = rasterize(vertices[None], *arguments)
+    for name in ("face_index", "depth", "barycentrics"):
+        assert getattr(hit, name).cpu().equal(getattr(expected, name)), name
 
 
 def test_gradients_match_the_reference_under_random_weights(device):
@@ -161,6 +163,13 @@ def test_bad_values_are_named_or_on_request_left_out(device, bad):
     with pytest.raises(InputError, match="faces must index" if isinstance(bad, int) else "vertex 17 of mesh 0"):
         rasterize(vertices[None].to(device), faces, INTRINSICS, SIZE)
     assert rasterize(vertices[None].to(device), faces, INTRINSICS, SIZE, check=False).depth.cpu().equal(expected)
+
+
+def test_a_bad_vertex_that_no_face_uses_is_named_too(device):
+    vertices = torch.rand(300, 3) + 1
+    vertices[299, 1] = torch.nan
+    with pytest.raises(InputError, match="vertex 299 of mesh 0"):
+        rasterize(vertices[None].to(device), torch.tensor([[0, 1, 2]]), INTRINSICS, SIZE)
 
 
 @pytest.mark.parametrize("seed", range(6))

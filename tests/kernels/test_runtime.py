@@ -67,4 +67,4 @@ print(torch.get_num_threads())
 def test_triton_kernels_compile_for_sm_80_and_sm_90_without_spills():
     pytest.importorskip("triton")
     compiled = run_python(str(Path(__file__).with_name("compile_triton.py"))).splitlines()
-    assert len(compiled) == 2 * 2 * 14  # targets x precisions x kernels
+    assert len(compiled) == 2 * 2 * 16  # targets x precisions x kernels
