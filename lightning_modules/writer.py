@@ -8,6 +8,7 @@ from PIL import Image
 
 from oneview.media.drawing import contact_sheet
 from oneview.media.inputs import Input
+from oneview.pages import Note
 
 _SUMMARY_ROWS = 32
 
@@ -40,7 +41,9 @@ class ResultWriter:
     """Writes a folder in `out` for each input."""
 
     OPTIONS: ClassVar[Collection[str]] = ()  # the fields of `PredictOptions` that it reads, besides `animations`
-    SHOWN: ClassVar[Sequence[str]] = ()  # the pictures and GLB meshes of a folder that go on the page, as patterns
+    TITLE: ClassVar[str] = "Results"  # of the page
+    SHOWN: ClassVar[Mapping[str, str]] = {}  # the pictures and the GLB mesh that go on the page, and what each shows
+    LINKED: ClassVar[Mapping[str, str]] = {"summary.png": "All on one sheet"}  # files beside the page, and links' words
 
     def __init__(self, module: Any, out: Path, options: PredictOptions) -> None:
         self.module = module
@@ -56,6 +59,10 @@ class ResultWriter:
     def write(self, source: Input, animate: bool) -> None:
         """Write one input's folder. An `InputError` is reported at the end, and the other inputs are still done."""
         raise NotImplementedError
+
+    def notes(self, folder: Path) -> Sequence[Note]:
+        """Return what the page says in words about one input's results."""
+        return ()
 
     @property
     def summary_has_room(self) -> bool:

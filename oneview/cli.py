@@ -96,12 +96,13 @@ def compare(
     """Tabulate runs' scores, with their mean and spread over seeds and the keys that differ."""
     from oneview.files import check_unused
     from oneview.reports.comparison import Comparison
+    from oneview.reports.page import write_reports
     from oneview.reports.results import find_runs
-    from oneview.reports.tables import write_reports
+    from oneview.reports.tables import ScoreTable
 
     check_unused(out, "--out")
     comparison = Comparison(find_runs(runs), scores.replace(",", " ").split())
-    print_table(comparison.table())
+    print_table(ScoreTable(comparison).plain())
     if out:
         write_reports(comparison, out.expanduser())
 

@@ -2,13 +2,20 @@
 
 import base64
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jinja2 import Environment, StrictUndefined
 
 from oneview.files import write_text
 
 _JINJA = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+class Note(NamedTuple):
+    """A line of text on a page."""
+
+    text: str
+    color: tuple[int, int, int] | None = None  # of the object that it is about
 
 
 def write_page(path: Path, template: Path, **values: Any) -> None:

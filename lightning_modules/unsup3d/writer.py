@@ -1,6 +1,7 @@
 """`oneview predict` for Unsup3D."""
 
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from PIL import Image
@@ -26,7 +27,16 @@ class SurfaceWriter(ResultWriter):
     """A video gets a folder for each frame."""
 
     OPTIONS = ("crop", "whole", "faces")
-    SHOWN = ("input.png", "normals.png", "albedo.png", "turntable.gif", "relighting.gif", "mesh.glb")
+    TITLE = "Unsup3D: shape from one photo"
+    SHOWN: ClassVar = {
+        "input.png": "The part of the photo that the model saw.",
+        "reconstruction.png": "The photo drawn again, from the shape, colour, light and view that the model found.",
+        "normals.png": "The shape from the front. Each colour is a direction in which the surface faces.",
+        "albedo.png": "The surface's own colour from the front, without light and shade.",
+        "turntable.gif": "The surface turning, with the photo on it and bare.",
+        "relighting.gif": "The surface under a circling lamp, with its colours and bare.",
+        "mesh.glb": "The same surface, which you can turn yourself.",
+    }
 
     module: Unsup3D
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -29,7 +30,21 @@ _SUMMARY_SIZE = (128, 128)
 
 class FuturesWriter(ResultWriter):
     OPTIONS = ("crop", "whole", "samples", "motion", "steps", "seed")
-    SHOWN = ("input.png", "samples.gif", "extrapolation.gif", "transfer.gif", "sweeps.gif")
+    TITLE = "Visual Dynamics: what could happen next"
+    SHOWN: ClassVar = {
+        "input.png": "The frame that the model saw.",
+        "true_motion.gif": "That frame and the one that really came next, in turn.",
+        "true_next_frame.png": "The frame that really came next. The samples were drawn without seeing it.",
+        "samples.gif": "Possible next frames, each in turn with the input.",
+        "extrapolation.gif": "One motion, carried on for several frames. It is the true one if that is known.",
+        "transfer.gif": "The motion of the source on the left, put on this input.",
+        "sweeps.gif": "What each of the most used numbers in the motion code does as it changes.",
+    }
+    LINKED: ClassVar = {
+        "study.html": "Take the real-or-synthetic study",
+        "motion.png": "Histograms of true and sampled motion",
+        **ResultWriter.LINKED,
+    }
 
     module: VisualDynamics
 
@@ -62,6 +77,10 @@ class FuturesWriter(ResultWriter):
 
         folder = self.out / source.name
         folder.mkdir(parents=True)
+        if len(frames) > 1:
+            sheets["true_next_frame"] = as_picture(frames[1])
+            if animate:
+                write_gif(folder / "true_motion.gif", map(as_picture, frames[:2]), SLOW_FRAMES_PER_SECOND)
         for name, (sheet, animation) in panels.items():
             sheets[name] = sheet
             if animate:

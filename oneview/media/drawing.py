@@ -31,9 +31,12 @@ def as_picture(values: Tensor, side: int | None = None) -> Image.Image:
 
 
 def draw_mesh(
-    background: Image.Image, mesh: Mesh, intrinsics: Tensor, color: Color, opacity: float = 1.0
+    background: Image.Image, mesh: Mesh, intrinsics: Tensor, color: Color | Tensor, opacity: float = 1.0
 ) -> Image.Image:
-    """Draw a camera-frame mesh over `background`, flat-shaded by a light above and left of the camera."""
+    """Draw a camera-frame mesh over `background`, flat-shaded by a light above and left of the camera.
+
+    `color` may be (F, 3), with one for each face.
+    """
     vertices = mesh.vertices.detach().cpu()
     faces = mesh.faces.cpu()
     if len(faces) == 0 or not vertices.isfinite().all():
@@ -46,14 +49,16 @@ def draw_mesh(
     light = F.normalize(torch.tensor([0.3, 0.5, 1.0]), dim=0)
     normals = F.normalize(area_vectors(vertices, faces))  # (F, 3)
     brightness = 0.3 + 0.7 * (normals * light).sum(1).abs()  # (F,)
-    albedo = torch.tensor(color)[:, None, None] / 255  # (3, 1, 1)
-    rgb = albedo * brightness[hit.face_index]  # (3, H, W)
+    face_colors = torch.as_tensor(color) / 255 * brightness[:, None]  # (F, 3)
+    rgb = face_colors.T[:, hit.face_index[0]]  # (3, H, W)
     alpha = hit.mask * opacity  # (1, H, W)
     layer = to_pil_image(torch.cat([rgb, alpha]), "RGBA").reduce(_SUPERSAMPLING)
     return Image.alpha_composite(background.convert("RGBA"), layer).convert("RGB")
 
 
-def draw_turned(mesh: Mesh, framed: Tensor, size: tuple[int, int], color: Color, degrees: float = 50) -> Image.Image:
+def draw_turned(
+    mesh: Mesh, framed: Tensor, size: tuple[int, int], color: Color | Tensor, degrees: float = 50
+) -> Image.Image:
     """Draw a camera-frame mesh on white, from `degrees` further round and a little above.
 
     The (N, 3) points `framed` fill the picture, whose `size` is (width, height).
@@ -78,7 +83,8 @@ def draw_region(background: Image.Image, box: Tensor, mask: Tensor, label: str, 
     left, top, right, bottom = box.tolist()
     pen = ImageDraw.Draw(panel)
     pen.rectangle((left, top, right, bottom), outline=color, width=2)
-    pen.text((left + 4, top + 2), label, "white", FONT, stroke_width=2, stroke_fill="black")
+    font = ImageFont.load_default(max(panel.size) // 20)
+    pen.text((left + 4, top + 2), label, "white", font, stroke_width=2, stroke_fill="black")
     return panel
 
 

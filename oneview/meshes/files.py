@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -149,6 +149,16 @@ def write_textured_mesh(path: Path, mesh: Mesh, uv: Tensor, texture: Image.Image
     visual = TextureVisuals(uv.numpy(), material)
     textured = trimesh.Trimesh(mesh.vertices.numpy(), mesh.faces.numpy(), visual=visual, process=False)
     textured.export(path, include_normals=True)
+
+
+def write_colored_meshes(path: Path, parts: Sequence[tuple[Mesh, Sequence[int]]]) -> None:
+    """Write meshes on the CPU into one `.glb` file, each in its own matt sRGB colour."""
+    scene = trimesh.Scene()
+    for mesh, color in parts:
+        linear = [round(255 * (channel / 255) ** 2.2) for channel in color]
+        visual = TextureVisuals(material=PBRMaterial(baseColorFactor=linear, metallicFactor=0.0, doubleSided=True))
+        scene.add_geometry(trimesh.Trimesh(mesh.vertices.numpy(), mesh.faces.numpy(), visual=visual, process=False))
+    scene.export(path)
 
 
 def for_viewers(mesh: Mesh) -> Mesh:

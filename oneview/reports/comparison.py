@@ -7,8 +7,8 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 from oneview.errors import InputError
+from oneview.reports.meanings import BASELINES
 from oneview.reports.results import Run, differences, read_history
-from oneview.terminal import Table
 
 _CURVE_POINTS = 100
 
@@ -18,17 +18,22 @@ class Curve(NamedTuple):
     values: list[float]
 
 
+class Summary(NamedTuple):
+    mean: float | None
+    spread: float | None  # the sample standard deviation
+
+
 class Variant(NamedTuple):
     name: str
     changes: str  # from the first variant
     runs: list[Run]
 
-    def summary(self, score: str) -> tuple[float | None, float | None]:
-        """Return the mean and the sample standard deviation. A score that any run lacks has neither."""
+    def summary(self, score: str) -> Summary:
+        """Sum a score up over the runs. One that any run lacks has no mean."""
         values = [run.scores[score] for run in self.runs if score in run.scores]
         if len(values) < len(self.runs):
-            return None, None
-        return fmean(values), stdev(values) if len(values) > 1 else None
+            return Summary(None, None)
+        return Summary(fmean(values), stdev(values) if len(values) > 1 else None)
 
 
 class Comparison:
@@ -37,23 +42,27 @@ class Comparison:
         if unknown := [name for name in scores if name not in known]:
             raise InputError(f"No run has the score {unknown[0]}. The choices: {', '.join(known)}.")
         headlines = [name for run in runs for name in run.record["headline_scores"] if name in known]
-        self.scores = list(dict.fromkeys(scores or headlines))
+        of_baselines = {name + ending for name in headlines for ending in BASELINES}  # which become rows
+        self.scores = list(dict.fromkeys(scores or (name for name in headlines if name not in of_baselines)))
         self.variants = _group(runs)
 
-    def table(self) -> Table:
-        def cell(mean: float | None, spread: float | None) -> str:
-            if mean is None:
-                return "-"
-            return f"{mean:.4g}" if spread is None else f"{mean:.4g} ± {spread:.2g}"
+    @property
+    def shares_test_data(self) -> bool:
+        return len({variant.runs[0].test_data for variant in self.variants}) == 1
 
-        rows = []
-        for variant in self.variants:
-            cells = [cell(*variant.summary(name)) for name in self.scores]
-            rows.append([variant.name, str(len(variant.runs)), *cells, variant.changes])
-        return Table(["variant", "runs", *self.scores, "differs from the first in"], rows)
+    def baselines(self) -> dict[str, dict[str, float]]:
+        """Return the scores of the baselines that the runs have scored, once for each set of test data."""
+        first_on_data = {variant.runs[0].test_data: variant for variant in reversed(self.variants)}.values()
+        baselines = {}
+        for variant in [variant for variant in self.variants if variant in first_on_data]:
+            stored = variant.runs[0].scores
+            for ending, name in BASELINES.items():
+                if scores := {score: stored[score + ending] for score in self.scores if score + ending in stored}:
+                    baselines[name if self.shares_test_data else f"{name}, on the data of {variant.name}"] = scores
+        return baselines
 
     def numbers(self) -> list[Sequence[object]]:
-        """Return the same table unrounded, after a header."""
+        """Return a header, and each variant's unrounded scores."""
         columns = [column for name in self.scores for column in (name, f"{name}_std")]
         rows: list[Sequence[object]] = [["variant", "runs", *columns, "changes"]]
         for variant in self.variants:

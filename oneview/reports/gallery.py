@@ -1,59 +1,70 @@
 """The page of `oneview predict`. It works offline, beside the pictures that it shows."""
 
 import base64
-import io
-import zipfile
 from collections.abc import Mapping, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
-import trimesh
-
-from oneview.pages import write_page
+from oneview.pages import Note, write_page
 
 _MOST_SHOWN = 100
+_LINKED_SUFFIXES = (".glb", ".obj", ".ply", ".json", ".mp4")
 
 
-def write_gallery(page: Path, sources: Mapping[Path, str], patterns: Sequence[str]) -> None:
-    """Write a row for each folder of results. A folder of a video's frames is shown by its first.
-
-    Args:
-        sources: the name of the file that each folder's results are of.
-        patterns: the names of the pictures and GLB meshes to show from each.
-    """
-    rows = []
-    meshes: list[str] = []  # browsers do not let a page read files, so it must hold the meshes itself
-    for folder, source in islice(sources.items(), _MOST_SHOWN):
-        shown = min((path for path in folder.iterdir() if path.is_dir()), default=folder)
-        files = [path for pattern in patterns for path in sorted(shown.glob(pattern))]
-        pictures = [
-            {"url": quote(path.relative_to(page.parent).as_posix(), errors="surrogateescape"), "caption": path.stem}
-            for path in files
-            if path.suffix != ".glb"
-        ]
-        first_mesh = len(meshes)
-        meshes += [_framed(path) for path in files if path.suffix == ".glb"]
-        title = source if Path(source).stem == folder.name else f"{source} ({folder.name})"
-        rows.append({"title": title, "pictures": pictures, "meshes": range(first_mesh, len(meshes))})
-    values = {"rows": rows, "meshes": meshes, "viewer": _viewer() if meshes else ""}
-    write_page(page, Path(__file__).with_suffix(".html"), **values, not_shown=len(sources) - len(rows))
+class Entry(NamedTuple):
+    folder: Path
+    source: str  # the name of the file that its results are of
+    notes: Sequence[Note]
 
 
-def _framed(path: Path) -> str:
-    """Return a GLB in base 64, with a camera a little to one side of the photo's."""
-    scene = trimesh.load_scene(path)
-    for mesh in scene.geometry.values():
-        if mesh.visual.kind != "texture":  # glTF's default material is a one-sided metal
-            blue = trimesh.visual.material.PBRMaterial(
-                baseColorFactor=[50, 105, 145], metallicFactor=0, doubleSided=True
-            )
-            mesh.visual = trimesh.visual.TextureVisuals(material=blue)
-    scene.set_camera(angles=(-0.15, 0.4, 0), distance=1.9 * scene.scale, fov=(35, 35))
-    return base64.b64encode(scene.export(file_type="glb")).decode()
+class Guide(NamedTuple):
+    """What a page says of itself."""
+
+    title: str
+    description: str  # of the model and the run
+    panels: Mapping[str, str]  # the pictures and GLB meshes of a folder that are shown, each with what it is
+    extras: Mapping[str, str]  # the files beside the page that it links to if they exist, each with the link's words
 
 
-def _viewer() -> str:
-    """Return trimesh's page with three.js in it, and a place for the mesh."""
-    with zipfile.ZipFile(io.BytesIO(trimesh.resources.get_bytes("templates/viewer.zip"))) as archive:
-        return archive.read("viewer.html.template").decode()
+def write_gallery(page: Path, guide: Guide, entries: Sequence[Entry]) -> None:
+    """Write a section for each of the first entries."""
+    sections = [_section(entry, guide, page.parent) for entry in islice(entries, _MOST_SHOWN)]
+    shown = {name for section in sections for name in section["shown"]}
+    write_page(
+        page,
+        Path(__file__).with_suffix(".html"),
+        guide=guide,
+        explained={_caption(name): meaning for name, meaning in guide.panels.items() if name in shown},
+        extras={name: words for name, words in guide.extras.items() if (page.parent / name).exists()},
+        sections=sections,
+        not_shown=len(entries) - len(sections),
+        viewer=Path(__file__).with_name("viewer.js").read_text("utf-8"),
+    )
+
+
+def _section(entry: Entry, guide: Guide, root: Path) -> dict[str, Any]:
+    def url(path: Path) -> str:
+        return quote(path.relative_to(root).as_posix(), errors="surrogateescape")
+
+    # A folder of a video's frames is shown by its first.
+    folder = min((path for path in entry.folder.iterdir() if path.is_dir()), default=entry.folder)
+    shown = [folder / name for name in guide.panels if (folder / name).is_file()]
+    mesh = next((path for path in shown if path.suffix == ".glb"), None)
+    linked = sorted(path for path in {*entry.folder.iterdir(), *folder.iterdir()} if path.suffix in _LINKED_SUFFIXES)
+    return {
+        "title": entry.source
+        if Path(entry.source).stem == entry.folder.name
+        else f"{entry.source} ({entry.folder.name})",
+        "notes": entry.notes,
+        "shown": [path.name for path in shown],
+        "pictures": {url(path): _caption(path.name) for path in shown if path != mesh},
+        "links": {url(path): path.name for path in linked},
+        # Browsers do not let a page read files, so it must hold its meshes itself.
+        "mesh": base64.b64encode(mesh.read_bytes()).decode() if mesh else None,
+    }
+
+
+def _caption(name: str) -> str:
+    return "3D view" if name.endswith(".glb") else Path(name).stem.replace("_", " ")

@@ -1,29 +1,37 @@
-"""A comparison as one HTML page, with no scripts and nothing to fetch."""
+"""Writes a comparison's files. Its page has no scripts and nothing to fetch."""
 
 from collections import defaultdict
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
+from oneview.files import write_csv, write_text
 from oneview.pages import png_url, write_page
 from oneview.reports.comparison import Comparison, Curve
+from oneview.reports.tables import ScoreTable
+from oneview.terminal import say
 
 _COLORS = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000", "#999", "#7b3294", "#8c510a"
 _WIDTH = 320  # of a plot
 _HEIGHT = 180
 
 
-def write_report(path: Path, comparison: Comparison) -> None:
+def write_reports(comparison: Comparison, folder: Path) -> None:
+    table = ScoreTable(comparison)
+    write_text(folder / "table.md", table.markdown())
+    write_text(folder / "table.tex", table.latex())
+    write_csv(folder / "table.csv", comparison.numbers())
     write_page(
-        path,
+        folder / "report.html",
         Path(__file__).with_suffix(".html"),
-        table=comparison.table(),
+        table=table,
         colors=dict(zip((variant.name for variant in comparison.variants), cycle(_COLORS), strict=False)),
         plots={name: _plot(curves) for name, curves in comparison.curves().items()},
         pictures=_final_pictures(comparison),
         width=_WIDTH,
         height=_HEIGHT,
     )
+    say(f"\nCurves and pictures: {folder / 'report.html'}. Beside it, the table as Markdown, CSV and LaTeX.")
 
 
 def _plot(curves: dict[str, Curve]) -> dict[str, Any]:
@@ -33,7 +41,11 @@ def _plot(curves: dict[str, Curve]) -> dict[str, Any]:
     high = max(max(curve.values) for curve in curves.values())
     lines = {
         name: [
-            f"{_WIDTH * step / last_step:.1f},{_HEIGHT * (high - value) / (high - low or 1):.1f}"
+            {
+                "x": round(_WIDTH * step / last_step, 1),
+                "y": round(_HEIGHT * (high - value) / (high - low or 1), 1),
+                "reading": f"{value:.4g} at step {step:,.0f}",
+            }
             for step, value in zip(curve.steps, curve.values, strict=True)
         ]
         for name, curve in curves.items()

@@ -12,8 +12,9 @@ from oneview.config.sweeps import Sweep
 from oneview.errors import InputError, StoppedError
 from oneview.files import write_text
 from oneview.reports.comparison import Comparison
+from oneview.reports.page import write_reports
 from oneview.reports.results import find_runs
-from oneview.reports.tables import write_reports
+from oneview.reports.tables import ScoreTable
 from oneview.runs.slurm import submit
 from oneview.runs.tracking import start_wandb
 from oneview.terminal import listing, print_table, say
@@ -32,7 +33,7 @@ def run_sweep(sweep: Sweep, slurm: bool = False) -> None:
     finished = [folder for config in sweep.runs if (folder := config.run.dir) and (folder / "scores.json").exists()]
     if finished:
         comparison = Comparison(find_runs([*finished, sweep.folder]))  # in the file's order, then earlier parts
-        print_table(comparison.table())
+        print_table(ScoreTable(comparison).plain())
         write_reports(comparison, sweep.folder)
         _log_comparison(sweep, comparison)
     if failed:
@@ -68,6 +69,9 @@ def _log_comparison(sweep: Sweep, comparison: Comparison) -> None:
     with run:
         header, *rows = comparison.numbers()
         logged: dict[str, object] = {"comparison": wandb.Table(list(map(str, header)), [list(row) for row in rows])}
+        table = ScoreTable(comparison)
+        logged["table"] = wandb.Table(table.header, [list(row) for row in table.plain().rows])
+        logged["definitions"] = wandb.Table(["score", "definition"], [*map(list, table.definitions().items())])
         for name, curves in comparison.curves().items():
             steps = [curve.steps for curve in curves.values()]
             values = [curve.values for curve in curves.values()]

@@ -8,8 +8,9 @@ from PIL import Image
 
 from oneview.errors import InputError
 from oneview.reports.comparison import Comparison
+from oneview.reports.page import write_reports
 from oneview.reports.results import find_runs
-from oneview.reports.tables import write_reports
+from oneview.reports.tables import ScoreTable
 
 ODD = "=1+1 <script>&|_%"
 
@@ -33,16 +34,19 @@ def runs(tmp_path):
 
 def test_means_spreads_and_differing_keys(runs, capsys):
     comparison = Comparison(find_runs([runs, runs / "0"]))
-    assert comparison.table().rows == [["base", "2", "2 ± 1.4", ""], [ODD, "1", "-5", "model.lr=2"]]
+    assert ScoreTable(comparison).plain().rows == [
+        ["base", "2", "2.000 ± 1.414", ""],
+        [ODD, "1", "-5.000", "model.lr=2"],
+    ]
     assert comparison.curves()["train/loss"]["base"] == ([0, 2], [0.5, 1])
     assert capsys.readouterr().out == f"Leaving out what is not finished: {runs / '3'}\n"
 
 
 def test_runs_of_one_name_with_other_settings_are_not_averaged(runs):
     (runs / "3/scores.json").write_text('{"f1": 9}')
-    assert [row[:3] for row in Comparison(find_runs([runs])).table().rows][::2] == [
-        ["base (1)", "2", "2 ± 1.4"],
-        ["base (2)", "1", "9"],
+    assert [row[:3] for row in ScoreTable(Comparison(find_runs([runs]))).plain().rows][::2] == [
+        ["base (1)", "2", "2.000 ± 1.414"],
+        ["base (2)", "1", "9.000"],
     ]
 
 
@@ -52,7 +56,7 @@ def test_names_stay_text_and_links_are_not_followed(runs, tmp_path):
     write_reports(Comparison(find_runs([runs])), out := tmp_path / "out")
     assert list(csv.reader((out / "table.csv").open()))[2] == [f"'{ODD}", "1", "-5.0", "", "model.lr=2"]
     assert r"| =1+1 \<script\>\&\|\_% | 1 |" in (out / "table.md").read_text("utf-8")
-    assert r"=1+1 \textless{}script\textgreater{}\&\textbar{}\_\% & 1 & -5 \\" in (out / "table.tex").read_text()
+    assert r"=1+1 \textless{}script\textgreater{}\&\textbar{}\_\% & 1 & -5.000 \\" in (out / "table.tex").read_text()
     page = (out / "report.html").read_text("utf-8")
     assert "<script" not in page and "http" not in page and page.count("<img") == 2 and page.count("<svg") == 2
 
@@ -69,7 +73,7 @@ def test_bad_input(runs):
 def test_the_command_needs_neither_torch_nor_wandb(runs):
     command = [sys.executable, "-X", "importtime", "-m", "oneview", "compare", runs, "--scores", "n,f1"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "7 ± 0" in done.stdout and "torch" not in done.stderr and "wandb" not in done.stderr
+    assert "7.000 ± 0.000" in done.stdout and "torch" not in done.stderr and "wandb" not in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -83,13 +87,32 @@ def test_the_command_needs_neither_torch_nor_wandb(runs):
 def test_runs_on_other_data_are_not_averaged(runs, record, remark):
     for name, facts in (("0", {"data": {"test": {"digest": "a"}}, "trained_on_digest": "x"}), ("1", record)):
         (runs / name / "run.json").write_text(json.dumps({"headline_scores": ["f1"]} | facts))
-    rows = Comparison(find_runs([runs / "0", runs / "1"])).table().rows
-    assert rows == [["base (1)", "1", "1", ""], ["base (2)", "1", "3", remark]]
+    rows = ScoreTable(Comparison(find_runs([runs / "0", runs / "1"]))).plain().rows
+    assert rows == [["base (1)", "1", "1.000", ""], ["base (2)", "1", "3.000", remark]]
 
 
 def test_a_repeated_seed_gets_its_own_row(runs):
     (runs / "1/config.yaml").write_text((runs / "0/config.yaml").read_text())
-    assert [row[:3] for row in Comparison(find_runs([runs])).table().rows][:2] == [
-        ["base (1)", "1", "1"],
-        ["base (2)", "1", "3"],
+    assert [row[:3] for row in ScoreTable(Comparison(find_runs([runs]))).plain().rows][:2] == [
+        ["base (1)", "1", "1.000"],
+        ["base (2)", "1", "3.000"],
     ]
+
+
+def test_a_table_marks_the_best_and_has_even_decimals_directions_and_baselines(runs, tmp_path):
+    names = ["side_x100", "mad_degrees", "coverage", "speed_spread_ratio"]
+    for run, values in enumerate([(0.5, 12, 0.99960, 1.3), (0.7, 14, 0.99969, 1.3), (0.9, 9.04, 0.9999, 0.8)]):
+        scores = dict(zip(names, values, strict=True)) | {"side_x100_mean_depth": 0.1, "mad_degrees_mean_depth": 22.5}
+        (runs / f"{run}/scores.json").write_text(json.dumps(scores))
+    comparison = Comparison(find_runs([runs]), names)
+    table = ScoreTable(comparison).plain()
+    assert table.header[2:-1] == ["side_x100 ↓", "mad_degrees ↓", "coverage ↑", "speed_spread_ratio →1"]
+    assert [row[2:-1] for row in table.rows] == [
+        ["0.600 ± 0.141 *", "13.0 ± 1.4", "1.000 ± 0.000 *", "1.300 ± 0.000"],
+        ["0.900", "9.0 *", "1.000 *", "0.800 *"],
+        ["0.100", "22.5", "-", "-"],
+    ]
+    write_reports(comparison, tmp_path / "out")
+    markdown, latex = ((tmp_path / f"out/table.{suffix}").read_text("utf-8") for suffix in ("md", "tex"))
+    assert "| 0.900 | **9.0** |" in markdown and "- coverage: The share of" in markdown
+    assert "\\midrule\nmean depth &  & 0.100" in latex and r"\textbf{9.0}" in latex and latex.isascii()
