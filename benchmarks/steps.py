@@ -18,6 +18,7 @@ from oneview.datamodules.photos.dataset import Photos
 from oneview.datamodules.pix3d.dataset import Body, Scene
 from oneview.datamodules.shapenet.dataset import Views
 from oneview.lightning_modules.meshrcnn.scenes.detector import MASK_POOL
+from oneview.lightning_modules.meshrcnn.scenes.proposals import Proposals
 from oneview.lightning_modules.meshrcnn.scenes.targets import Targets
 from oneview.lightning_modules.unsup3d.model import Factors, Light
 from oneview.lightning_modules.visual_dynamics.network import cross_convolve
@@ -132,7 +133,8 @@ def pix3d(device: str, batch_size: int = 2, side: int = 800) -> Iterator[Row]:
     # An untrained detector proposes few boxes that fit, so some are added.
     def add_near_boxes(layer: nn.Module, inputs: tuple, output: tuple) -> tuple:
         proposals, losses = output
-        return [torch.cat([boxes, near]) for boxes in proposals], losses
+        boxes = torch.cat([proposals.boxes, near.expand(batch_size, -1, -1)], 1)
+        return Proposals(boxes, F.pad(proposals.scores, (0, len(near)))), losses
 
     model.detector.rpn.register_forward_hook(add_near_boxes)
 

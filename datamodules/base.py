@@ -17,7 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from oneview.datamodules.inventory import Inventory
 from oneview.datamodules.parallel import outlast_stop_signals
-from oneview.datamodules.sampling import Draw, RankSampler, ShuffledPasses
+from oneview.datamodules.sampling import Draw, Grouping, RankSampler, ShuffledPasses
 from oneview.errors import InputError
 from oneview.files import cache_folder, digest
 from oneview.limits import AtLeast
@@ -157,7 +157,7 @@ class DataModule(LightningDataModule):
     def training_loader(self, dataset: Any, collate: Any) -> DataLoader:
         """Return this rank's batches of `dataset`, which is indexed by `Draw`s."""
         sampler = self._training_sampler(len(dataset))
-        return self._loader(ShuffledPasses(dataset, self.seed), sampler, self._device_batch_size(), collate)
+        return self._loader(self._passes(dataset), sampler, self._device_batch_size(), collate)
 
     def scoring_loader(self, dataset: Any, batch_size: int, collate: Any) -> DataLoader:
         """Give each sample to exactly one rank. PyTorch's distributed sampler would repeat some to even them out."""
@@ -166,10 +166,17 @@ class DataModule(LightningDataModule):
 
     def batch_names(self, epoch: int, batch_index: int) -> list[str]:
         """Name the samples in one of this rank's training batches."""
-        passes = ShuffledPasses(self.dataset("train"), self.seed)
+        passes = self._passes(self.dataset("train"))
         batch_size = self._device_batch_size()
         positions = self._training_sampler(len(passes)).positions[batch_index * batch_size :][:batch_size]
         return [self.sample_name("train", passes.draw(epoch * len(passes) + at).sample) for at in positions]
+
+    def _passes(self, dataset: Any) -> ShuffledPasses:
+        """Group a step's photos by the dataset's `aspect_ratios`, if it has any, as a batch is padded to one size."""
+        ratios = getattr(dataset, "aspect_ratios", None)
+        if ratios is None or not self.single_epoch or self._device_batch_size() == self.config.batch_size:
+            return ShuffledPasses(dataset, self.seed)
+        return ShuffledPasses(dataset, self.seed, Grouping(ratios, self.config.batch_size, self._rank_and_count()[1]))
 
     def _rank_and_count(self) -> tuple[int, int]:
         return (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)

@@ -1,4 +1,4 @@
-"""The order of training samples. It depends only on the seed, and not on the number of ranks or loader workers."""
+"""The order of training samples. Those of a step depend only on the seed, and not on the ranks or loader workers."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -15,17 +15,36 @@ class Draw(NamedTuple):
     seed: int  # for this draw's augmentation, so that it does not depend on which worker loads it
 
 
+class Grouping(NamedTuple):
+    """Sorts the samples within each optimiser step, so that like ones share a device's batch."""
+
+    keys: Sequence[float]  # of each sample
+    step_size: int
+    ranks: int
+
+
 class ShuffledPasses(Dataset):
     """A training dataset, indexed by the position in an endless run of shuffled passes over it."""
 
-    def __init__(self, dataset: Any, seed: int) -> None:
+    def __init__(self, dataset: Any, seed: int, grouping: Grouping | None = None) -> None:
         self.dataset = dataset
         self.seed = seed
+        self.grouping = grouping
 
     def __len__(self) -> int:
         return len(self.dataset)
 
     def draw(self, position: int) -> Draw:
+        if self.grouping is None:
+            return self._shuffled(position)
+        keys, step_size, ranks = self.grouping
+        place = position % step_size
+        step = [self._shuffled(position - place + offset) for offset in range(step_size)]
+        step.sort(key=lambda draw: keys[draw.sample])
+        turn, rank = divmod(place, ranks)  # the ranks take the positions in turn, and each gets one run of the order
+        return step[rank * (step_size // ranks) + turn]
+
+    def _shuffled(self, position: int) -> Draw:
         pass_number, offset = divmod(position, len(self))
         order, seeds = _shuffle(self.seed, len(self), pass_number)
         return Draw(int(order[offset]), int(seeds[offset]))

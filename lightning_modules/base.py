@@ -1,7 +1,7 @@
 """What a run needs from each paper's LightningModule."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self, get_type_hints
 
@@ -10,7 +10,7 @@ import torch
 from lightning import LightningModule
 from lightning.pytorch.utilities.types import OptimizerLRSchedulerConfig
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn.utils import clip_grad_norm_, clip_grad_value_
 from torch.optim import Optimizer
 from torchmetrics import Metric
@@ -24,6 +24,8 @@ from oneview.media.images import ImageSource
 from oneview.meshes import Mesh
 from oneview.settings import parse_settings, plain
 from oneview.terminal import Table
+
+_GRAPHS_PER_STACK = 4  # training and scoring, each at one size and then at any
 
 
 class Media(NamedTuple):
@@ -91,6 +93,16 @@ class PaperModule(LightningModule):
         self.warm_start = 2 * _count(fitting) > _count(current)
         return [name for name in current if name not in fitting]
 
+    def compile_step(self, mode: str | None) -> None:
+        """Compile what can be of a training step, with `torch.compile`'s `mode`. Checkpoints keep their names.
+
+        By default that is each plain stack of layers, as the rest may change shape from step to step.
+        """
+        stacks = list(_outermost_stacks(self))
+        torch._dynamo.config.recompile_limit += _GRAPHS_PER_STACK * len(stacks)  # which they share, being of one class
+        for stack in stacks:
+            stack.forward = torch.compile(stack.forward, mode=mode)  # type: ignore[method-assign]
+
     def predict(self, image: ImageSource) -> Any:
         """Return the paper's results for a path, a PIL image, or a (3, H, W) tensor of bytes or from 0 to 1."""
         raise NotImplementedError
@@ -117,10 +129,15 @@ class PaperModule(LightningModule):
 
     def log_losses(self, terms: dict[str, Tensor], batch_size: int) -> Tensor:
         """Log the weighted terms, and return their sum for `training_step` to return."""
-        self.latest_terms = {name: term.detach() for name, term in terms.items()}
-        total = propagate_nonfinite(torch.stack([term.float() for term in terms.values()]).sum())
+        stacked = torch.stack([term.float() for term in terms.values()])  # a copy, which outlives a CUDA graph's run
+        self.latest_terms = dict(zip(terms, stacked.detach(), strict=True))
+        total = propagate_nonfinite(stacked.sum())
         self.log_training({"loss": total} | terms, batch_size)
         return total
+
+    def on_device(self, value: float) -> Tensor:
+        """Return a number that follows a schedule as a tensor, so that a compiled step need not be traced again."""
+        return torch.full((), value, device=self.device)
 
     def log_training(self, values: dict[str, Tensor], batch_size: int) -> None:
         self.log_dict({f"train/{name}": value for name, value in values.items()}, batch_size=batch_size)
@@ -237,6 +254,11 @@ class PaperModule(LightningModule):
 def propagate_nonfinite(loss: Tensor) -> Tensor:
     """Make the gradients NaN when the loss is not finite, so that every rank skips the step."""
     return loss * (1 + 0 * loss.detach())
+
+
+def _outermost_stacks(module: nn.Module) -> Iterator[nn.Module]:
+    for child in module.children():
+        yield from [child] if isinstance(child, nn.Sequential) else _outermost_stacks(child)
 
 
 def _with_constructors(module_class: type) -> list[type]:

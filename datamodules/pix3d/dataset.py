@@ -53,6 +53,7 @@ class SceneDataset(Dataset[Scene]):
         self.records = records
         self.inventory = inventory
         self.config = config
+        self.aspect_ratios = [record.size[1] / record.size[0] for record in records]
 
     def __len__(self) -> int:
         return len(self.records)

@@ -2,21 +2,26 @@
 
 import difflib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Self
 
 import torch
 import torchvision
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torchvision.models.resnet import Bottleneck
 from torchvision.ops import FrozenBatchNorm2d
 
 from oneview.errors import InputError
 from oneview.lightning_modules import imagenet
+from oneview.lightning_modules.meshrcnn.folding import fold_norms
 
 RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101")
 STRIDES = (4, 8, 16, 32)  # of the stages' maps
 ALL_FROZEN = 1 + len(STRIDES)  # the `frozen_stages` that takes in the stem and every stage
+
+Layer = Callable[[Any, Any, Tensor], Tensor]  # takes a convolution, its norm and their input
 
 _VIT_STRIDE = 16  # an image is resized so that a transformer's patches are this far apart in it
 
@@ -60,6 +65,7 @@ class ResNet(Backbone):
     def __init__(self, name: str, frozen_stages: int, frozen_norm: bool, stages: int) -> None:
         super().__init__()
         self.name = name
+        self.frozen_norm = frozen_norm
         resnet = torchvision.models.get_model(name, norm_layer=FrozenBatchNorm2d if frozen_norm else nn.BatchNorm2d)
         self.conv1 = resnet.conv1
         self.bn1 = resnet.bn1
@@ -75,10 +81,31 @@ class ResNet(Backbone):
         self.load_state_dict({key: weights[key] for key in self.state_dict()})
 
     def forward(self, image: Tensor) -> list[Tensor]:
-        maps = [F.max_pool2d(self.bn1(self.conv1(image)).relu_(), 3, stride=2, padding=1)]
+        layer = partial(_folded_layer, fold_norms(self)) if self.frozen_norm else _convolve_and_normalize
+        hidden = F.max_pool2d(layer(self.conv1, self.bn1, image).relu_(), 3, stride=2, padding=1)
+        maps = []
         for stage in self.stages:
-            maps.append(stage(maps[-1]))
-        return maps[1:]
+            for block in stage:
+                hidden = _residual_block(block, hidden, layer)
+            maps.append(hidden)
+        return maps
+
+
+def _folded_layer(folded: dict[nn.Module, tuple[Tensor, Tensor]], conv: Any, _: nn.Module, maps: Tensor) -> Tensor:
+    return F.conv2d(maps, *folded[conv], conv.stride, conv.padding)
+
+
+def _convolve_and_normalize(conv: nn.Module, norm: nn.Module, maps: Tensor) -> Tensor:
+    return norm(conv(maps))
+
+
+def _residual_block(block: Any, maps: Tensor, layer: Layer) -> Tensor:
+    """Run one of torchvision's basic or bottleneck blocks, with `layer` for each convolution and its norm."""
+    hidden = layer(block.conv2, block.bn2, layer(block.conv1, block.bn1, maps).relu_())
+    if isinstance(block, Bottleneck):
+        hidden = layer(block.conv3, block.bn3, hidden.relu_())
+    shortcut = maps if block.downsample is None else layer(block.downsample[0], block.downsample[1], maps)
+    return hidden.add_(shortcut).relu_()
 
 
 class TimmBackbone(Backbone):

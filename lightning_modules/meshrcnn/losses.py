@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -35,23 +34,25 @@ def mesh_losses(
     """
     usable = truth.valid & (truth.points.abs().amax((1, 2)) <= farthest_target)
     true_points = truth.points.where(usable[:, None, None], 0)
-    terms = []
-    for meshes in stages:
-        surface = sample_surface(meshes, true_points.shape[1])
-        counted = usable & surface.valid
-        chamfer, normal = chamfer_distance(
-            surface.points,
-            true_points,
-            x_normals=surface.normals,
-            y_normals=truth.normals,
-            weights=counted.float(),
-            metric=metric,
-            check=False,
-        )
-        counted_vertices = meshes.vertices.where(counted[meshes.topology.mesh_of_vertex, None], 0)
-        edge = edge_loss(meshes.with_vertices(counted_vertices)).sum() / counted.sum().clamp(min=1)
-        terms.append(torch.stack([chamfer, normal, edge]))
-    return dict(zip(("chamfer", "normal", "edge"), torch.stack(terms).sum(0), strict=True))
+
+    # The stages are compared as one batch, which takes a third of the operations.
+    joined = Meshes.joined(stages)
+    surface = sample_surface(joined, true_points.shape[1])
+    counted = surface.valid.view(len(stages), -1) & usable  # (stages, B)
+    shares = counted / counted.sum(1, keepdim=True).clamp(min=1)
+    chamfer, normal = chamfer_distance(
+        surface.points,
+        true_points.repeat(len(stages), 1, 1),
+        x_normals=surface.normals,
+        y_normals=truth.normals.repeat(len(stages), 1, 1),
+        weights=shares.flatten(),
+        batch_reduction="sum",
+        metric=metric,
+        check=False,
+    )
+    counted_vertices = joined.vertices.where(counted.flatten()[joined.topology.mesh_of_vertex, None], 0)
+    edge = edge_loss(joined.with_vertices(counted_vertices)) * shares.flatten()
+    return {"chamfer": chamfer, "normal": normal, "edge": edge.sum()}
 
 
 def silhouette_loss(meshes: Meshes, silhouettes: Tensor, to_views: Tensor) -> Tensor:

@@ -61,11 +61,11 @@ class Unsup3D(PaperModule):
         steps = int(self.trainer.estimated_stepping_batches)
         self.model.follow_schedule(self.global_step, steps, self.warm_start)
         is_early = self.global_step < self.config.loss.full_flip_until * steps and not self.warm_start
-        terms, signals = self.losses(batch, flip_weight=1.0 if is_early else self.config.loss.flip)
+        terms, signals = self.losses(batch, flip_weight=self.on_device(1.0 if is_early else self.config.loss.flip))
         self.log_training(signals, len(batch.image))
         return self.log_losses(terms, len(batch.image))
 
-    def losses(self, batch: Photos, flip_weight: float) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    def losses(self, batch: Photos, flip_weight: Tensor | float) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """Return the weighted terms of the objective, and the signals that show a collapse."""
         factors = self.model.factorize(batch.image)
         if self.config.supervised:
@@ -76,7 +76,7 @@ class Unsup3D(PaperModule):
         return terms, batch_signals(factors, direct, self.config.max_rotation_degrees)
 
     def objective(
-        self, image: Tensor, factors: Factors, direct: Rendering, flipped: Rendering, flip_weight: float
+        self, image: Tensor, factors: Factors, direct: Rendering, flipped: Rendering, flip_weight: Tensor | float
     ) -> dict[str, Tensor]:
         """Return the terms of L(direct) + flip_weight x L(flipped), where L is the pixel loss plus the feature loss."""
         weights = self.config.loss
@@ -111,6 +111,10 @@ class Unsup3D(PaperModule):
         photo = read_image(image)
         picture = cut_out(photo, frame_photo(photo, self.data, crop), self.data.size)
         return decomposition(self.model, analyse(self.model, to_signed(np.array(picture)[None]).to(self.device)))
+
+    def compile_step(self, mode: str | None) -> None:
+        """Compile all of `losses` as one graph."""
+        self.losses = torch.compile(self.losses, mode=mode, dynamic=False)  # type: ignore[method-assign]
 
     def load_loss_weights(self) -> None:
         if self.config.supervised and self.data.layout != "synface":

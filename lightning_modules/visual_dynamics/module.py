@@ -58,11 +58,11 @@ class VisualDynamics(PaperModule):
     def training_step(self, batch: Pairs, batch_index: int) -> Tensor:
         steps = int(self.trainer.estimated_stepping_batches)
         share = 1.0 if self.warm_start else scheduled_share(self.config.loss, self.global_step, steps)
-        terms, signals = self.losses(batch, penalty_share=share)
+        terms, signals = self.losses(batch, penalty_share=self.on_device(share))
         self.log_training(signals, len(batch.first))
         return self.log_losses(terms, len(batch.first))
 
-    def losses(self, batch: Pairs, penalty_share: float) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    def losses(self, batch: Pairs, penalty_share: Tensor | float) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         """Return the terms of ln(squared error) + weight x KL, and the error and the KL in plain units.
 
         Args:
@@ -106,6 +106,10 @@ class VisualDynamics(PaperModule):
         photo = read_image(image)
         frame = to_tensor(cut_out(photo, self.data.box_for(photo.size, crop), self.data.size)).to(self.device)
         return Futures(frame, self(frame, samples, seed))
+
+    def compile_step(self, mode: str | None) -> None:
+        """Compile all of `losses` as one graph."""
+        self.losses = torch.compile(self.losses, mode=mode, dynamic=False)  # type: ignore[method-assign]
 
     def failures(self, signals: dict[str, float]) -> dict[str, str]:
         if signals.get("kl_nats", math.inf) >= _LEAST_NATS:

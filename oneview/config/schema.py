@@ -29,7 +29,8 @@ class TrainerConfig:
     num_nodes: Annotated[int, AtLeast(1)] = 1
     strategy: str = "auto"
     precision: Literal["auto", "32-true", "bf16-mixed", "16-mixed"] = "auto"  # bfloat16 where it is native
-    compile: bool = False  # not one of Lightning's: torch.compile the convolutional stacks
+    # Not one of Lightning's: torch.compile the training step. reduce-overhead also replays it as a CUDA graph.
+    compile: bool | Literal["reduce-overhead"] = False
     accumulate_grad_batches: Annotated[int, AtLeast(1)] = 1
     gradient_clip_val: Annotated[float | None, AtLeast(0)] = None
     gradient_clip_algorithm: Literal["norm", "value"] = "norm"

@@ -69,25 +69,25 @@ def _sample(
     map_sizes = tensor_like([(width, height) for _, _, height, width in shapes], mesh_of_vertex)  # (M, xy)
     map_sizes = map_sizes.T[..., None]  # (xy, M, 1)
     last_cell = (map_sizes - 1).to(positions.dtype)
-    first_cell = torch.zeros_like(last_cell)
 
     fractions = (positions.T.contiguous()[:, None] + 1) / 2  # (xy, 1, V)
-    coordinates = (fractions * last_cell).nan_to_num()  # (xy, M, V), in cells
     if padding == "border":
-        coordinates = coordinates.clamp(first_cell, last_cell)
+        coordinates = fractions.nan_to_num().clamp(0, 1) * last_cell  # (xy, M, V), in cells
     else:
         # Two cells outside the map the sample is zero already, and the clamp keeps infinities out of the weights.
-        coordinates = coordinates.clamp(first_cell - 2, last_cell + 2)
+        coordinates = (fractions * last_cell).nan_to_num().clamp(min=-2).minimum(last_cell + 2)
 
     # Along each axis, a position lies between a lower and an upper cell.
     lower = coordinates.detach().floor()
     upper = lower + 1
     cells = torch.stack([lower, upper])  # (2, xy, M, V)
-    is_inside = (cells >= 0) & (cells <= last_cell)
-    axis_weights = torch.stack([upper - coordinates, coordinates - lower]) * is_inside  # (2, xy, M, V)
+    axis_weights = torch.stack([upper - coordinates, coordinates - lower])  # (2, xy, M, V)
+    inside_cells = cells.clamp(min=0).minimum(last_cell)
+    if padding == "zeros":
+        axis_weights = axis_weights * (cells == inside_cells)
 
     # The two choices of y and the two of x give the four cells around it.
-    x, y = cells.clamp(first_cell, last_cell).long().unbind(1)  # each (2, M, V)
+    x, y = inside_cells.long().unbind(1)  # each (2, M, V)
     widths, heights = map_sizes  # each (M, 1)
     rows = first_rows + (mesh_of_vertex * heights + y[:, None]) * widths + x  # (2, 2, M, V)
     weights = axis_weights[:, None, 1] * axis_weights[:, 0]  # (2, 2, M, V)

@@ -30,6 +30,11 @@ class Adjacency(NamedTuple):
     offsets: Tensor  # (V + 1,), where each vertex's edges start
 
 
+def _adjacency(sources: Tensor, targets: Tensor, vertex_count: int) -> Adjacency:
+    offsets = torch.searchsorted(sources, torch.arange(vertex_count + 1, device=sources.device))
+    return Adjacency(sources, targets, offsets)
+
+
 @dataclass(frozen=True)
 class Topology:
     """What stays fixed while a batch's vertices move. Whatever is derived from it is computed once."""
@@ -56,9 +61,7 @@ class Topology:
         keys = torch.cat([encode_edges(starts, ends), encode_edges(ends, starts)])  # (6 * F,)
         joins_two_vertices = (starts != ends).repeat(2)
         sources, targets = decode_edges(keys[joins_two_vertices].unique())  # each (E,)
-        vertex_indices = torch.arange(sum(self.vertex_counts) + 1, device=keys.device)
-        offsets = torch.searchsorted(sources, vertex_indices)
-        return Adjacency(sources, targets, offsets)
+        return _adjacency(sources, targets, sum(self.vertex_counts))
 
     @cached_property
     def hinges(self) -> Tensor:
@@ -91,9 +94,26 @@ class Meshes:
         vertex_counts = [len(mesh.vertices) for mesh in meshes]
         face_counts = [len(mesh.faces) for mesh in meshes]
         first_vertices = accumulate(vertex_counts, initial=0)
-        faces = torch.cat([mesh.faces.long() + first for mesh, first in zip(meshes, first_vertices, strict=False)])
+        faces = torch.cat([mesh.faces.long() for mesh in meshes])
+        shifts = tensor_like(list(first_vertices)[:-1], faces)
+        faces += shifts.repeat_interleave(tensor_like(face_counts, faces), output_size=len(faces))[:, None]
         vertices = torch.cat([mesh.vertices for mesh in meshes])
         return Meshes(vertices, Topology(faces, vertex_counts, face_counts))
+
+    @staticmethod
+    def joined(batches: Sequence["Meshes"]) -> "Meshes":
+        """Put one or more batches end to end. Their edges are carried over, as finding them again is costly."""
+        vertices, faces = merge([Mesh(batch.vertices, batch.topology.faces) for batch in batches])
+        vertex_counts = [count for batch in batches for count in batch.topology.vertex_counts]
+        face_counts = [count for batch in batches for count in batch.topology.face_counts]
+        topology = Topology(faces, vertex_counts, face_counts)
+        firsts = accumulate((len(batch.vertices) for batch in batches), initial=0)
+        edges = [
+            torch.stack(batch.topology.adjacency[:2]) + first for batch, first in zip(batches, firsts, strict=False)
+        ]
+        sources, targets = torch.cat(edges, 1)
+        vars(topology)["adjacency"] = _adjacency(sources, targets, len(vertices))  # where `cached_property` looks
+        return Meshes(vertices, topology)
 
     @staticmethod
     def of(meshes: "AnyMeshes") -> "Meshes":

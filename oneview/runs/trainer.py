@@ -10,7 +10,6 @@ import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
-from torch import nn
 
 from oneview.config import Config
 from oneview.config.schema import TrainerConfig
@@ -108,15 +107,6 @@ def check_enough_samples(config: Config, data: DataModule, trainer: Trainer) -> 
             raise InputError(
                 f"trainer.limit_{split}_batches={limits[split]} leaves no {split} batch. Give a whole number."
             )
-
-
-def compile_networks(module: nn.Module) -> None:
-    """Compile the plain stacks of layers in place, so that checkpoints keep their names. The rest changes shape."""
-    for child in module.children():
-        if isinstance(child, nn.Sequential):
-            child.forward = torch.compile(child.forward)  # type: ignore[method-assign]
-        else:
-            compile_networks(child)
 
 
 @contextmanager

@@ -30,7 +30,7 @@ from oneview.runs.recording import recording, run_folder
 from oneview.runs.resuming import LAST, Checkpoints, SeedEachBatch
 from oneview.runs.scoring import Result, score
 from oneview.runs.tracking import check_wandb_names
-from oneview.runs.trainer import build_trainer, check_enough_samples, compile_networks, steps_of_epochs
+from oneview.runs.trainer import build_trainer, check_enough_samples, steps_of_epochs
 from oneview.terminal import say
 
 
@@ -47,7 +47,7 @@ def train(config: Config, callbacks: Sequence[Callback] = ()) -> Result:
         return _finished_result(config)
     _load_starting_weights(config, module)
     if config.trainer.compile:
-        compile_networks(module)
+        module.compile_step(None if config.trainer.compile is True else config.trainer.compile)
 
     with run_folder(config, asked) as folder:
         main_score = None if validates_on_test_data(data) else module.main_score

@@ -3,7 +3,8 @@ import torch
 from torch.nn import functional as F
 from torch.testing import assert_close
 from torchvision.models.detection import maskrcnn_resnet50_fpn
-from torchvision.ops import FrozenBatchNorm2d, roi_align
+from torchvision.models.detection.rpn import RegionProposalNetwork
+from torchvision.ops import FrozenBatchNorm2d, MultiScaleRoIAlign, roi_align
 
 from oneview.config import load_config
 from oneview.datamodules.base import Draw
@@ -18,8 +19,8 @@ from oneview.lightning_modules.meshrcnn.config import DetectorConfig, MaskConfig
 from oneview.lightning_modules.meshrcnn.losses import mesh_losses
 from oneview.lightning_modules.meshrcnn.module import MeshRCNN
 from oneview.lightning_modules.meshrcnn.objects.scores import ShapeNetScores
-from oneview.lightning_modules.meshrcnn.scenes import pretrained
-from oneview.lightning_modules.meshrcnn.scenes.detector import BandedMatcher, Detector, Regions
+from oneview.lightning_modules.meshrcnn.scenes import boxes, pretrained
+from oneview.lightning_modules.meshrcnn.scenes.detector import Detector, Regions
 from oneview.lightning_modules.optimizer import build_optimizer, rate_factor
 from oneview.meshes import Mesh, Meshes, sample_surface
 
@@ -40,9 +41,50 @@ def without_objects(scene):
 
 def test_the_papers_bands():
     iou, ignored, background = torch.tensor([[0.1, 0.2, 0.49, 0.5, 0.69, 0.7, 0.0], [0, 0, 0, 0, 0, 0, 0.15]]), -2, -1
-    anchors = BandedMatcher(0.2, 0.5, 0.7, keep_best=True)(iou)
-    assert anchors.tolist() == [ignored, background, background, ignored, ignored, 0, 1]
-    assert BandedMatcher(0.2, 0.5, 0.5, False)(iou).tolist() == [ignored, background, background, 0, 0, 0, ignored]
+
+    def roles(bands):
+        found = boxes.match_overlaps(iou[None], torch.tensor([[False]]), bands)
+        return found.objects.where(found.foreground, torch.where(found.background, background, ignored))[0].tolist()
+
+    assert roles(boxes.Bands(0.2, 0.5, 0.7, True)) == [ignored, background, background, ignored, ignored, 0, 1]
+    assert roles(boxes.Bands(0.2, 0.5, 0.5)) == [ignored, background, background, 0, 0, 0, ignored]
+
+
+def test_a_sample_takes_foreground_up_to_its_share_and_fills_up_with_background():
+    places = torch.arange(40)
+    foreground = places < torch.tensor([[30], [1], [2], [0]])
+    background = places >= torch.tensor([[30], [5], [37], [40]])
+    drawn = [boxes.draw_sample(foreground, background, 8, 0.25) for _ in range(100)]
+    for index, is_foreground, is_real in drawn:
+        assert is_foreground.sum(1).tolist() == [2, 1, 2, 0] and is_real.sum(1).tolist() == [8, 8, 5, 0]
+        assert foreground.gather(1, index)[is_foreground].all()
+        assert background.gather(1, index)[is_real & ~is_foreground].all()
+    assert torch.cat([sample.index[0] for sample in drawn]).unique().equal(places)
+
+
+def test_the_detectors_losses_are_torchvisions_when_every_box_is_sampled(build):
+    every_box = "model.detector={anchors_per_image: 4000, regions_per_image: 400, ignore_below_iou: 0}"
+    module, scenes = build(every_box)
+    detector, config = module.model.detector, module.config.detector
+    features = detector([scene.image for scene in scenes])
+    ours = detector.box_losses(features, scenes)[0]
+
+    most = [{"training": count, "testing": count} for count in (config.train_candidates, config.proposals)]
+    rpn = RegionProposalNetwork(detector.rpn.anchor_generator, detector.rpn.head, 0.7, 0.5, 4000, 0.5, *most, 0.7)
+    targets = [{"boxes": scene.boxes, "labels": scene.labels} for scene in scenes]
+    proposals, theirs = rpn(features.images, features.pyramid, targets)
+    ratios = ours["objectness"] / theirs["loss_objectness"], ours["proposal"] / theirs["loss_rpn_box_reg"]
+    assert_close(*ratios)  # they divide by the anchors that they found
+
+    heads = detector.roi_heads
+    regions, _, labels, deltas = heads.select_training_samples(proposals, targets)
+    pooler = MultiScaleRoIAlign(detector.backbone.levels, 7, 2)
+    pooled = pooler(features.pyramid, regions, [features.images.tensors.shape[2:]] * 2)
+    logits, predicted = heads.box_predictor(heads.box_head(pooled))
+    labels, deltas = torch.cat(labels), torch.cat(deltas)
+    assert_close(ours["class"], F.cross_entropy(logits, labels))
+    own_deltas = predicted.unflatten(1, (-1, 4))[labels > 0, labels[labels > 0]]
+    assert_close(ours["box"], F.smooth_l1_loss(own_deltas, deltas[labels > 0], reduction="sum") / len(labels))
 
 
 def test_the_papers_schedule():
@@ -215,5 +257,5 @@ def test_boxes_keep_full_precision_under_autocast(build):
     detector = build()[0].model.detector.eval()
     with torch.autocast("cpu", torch.bfloat16):
         features = detector([torch.randint(256, (3, 64, 640), dtype=torch.uint8)])
-        proposals = detector.rpn(features.images, features.pyramid)[0][0]
+        proposals = detector.rpn(features.images, features.pyramid)[0].boxes
     assert proposals.dtype == torch.float32 and not proposals.bfloat16().float().equal(proposals)

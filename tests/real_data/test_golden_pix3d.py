@@ -95,11 +95,8 @@ def check_proposals(detector, features, golden):
     anchors = detector.rpn.anchor_generator(features.images, maps[2:])[0]
     close(anchors[-36:], golden["anchors_p6"], 1e-3)
 
-    kept = []
-    filter_proposals = detector.rpn.filter_proposals
-    detector.rpn.filter_proposals = lambda *arguments: kept.append(filter_proposals(*arguments)) or kept[-1]
-    detector.rpn(features.images, features.pyramid)
-    (proposals,), (probabilities,) = kept[0]
+    boxes, scores = detector.rpn(features.images, features.pyramid)[0]
+    proposals, probabilities = boxes[scores >= 0], scores[scores >= 0]
     order = matched(proposals, golden["proposals"])
     close(proposals, golden["proposals"][order], 1e-3)
     close(probabilities.logit(), golden["proposal_logits"][order])

@@ -157,7 +157,7 @@ def test_running_out_of_memory_names_the_key(papers, tmp_path, monkeypatch):
 def test_compiling_traces_the_networks_and_keeps_the_checkpoint_plain(papers, tmp_path, monkeypatch):
     graphs, compile_with = [], torch.compile
     monkeypatch.setattr(
-        torch, "compile", lambda f: compile_with(f, backend=lambda graph, _: graphs.append(graph) or graph)
+        torch, "compile", lambda f, **_: compile_with(f, backend=lambda graph, _: graphs.append(graph) or graph)
     )
     result = run(papers["dynamics"], tmp_path, "trainer.compile=true", "trainer.fast_dev_run=true")
     assert graphs and load_run(result.folder)[1].trainer.compile

@@ -15,6 +15,7 @@ from oneview.errors import InputError
 from oneview.papers import PAPERS
 from oneview.reports.comparison import Comparison
 from oneview.reports.results import differences, find_runs
+from oneview.reports.tables import ScoreTable
 from oneview.runs import evaluate, train
 from tests.stored_runs.record import EVERY_RUN, RUNS, losses, prediction
 
@@ -73,8 +74,8 @@ def test_a_finished_run_is_left_alone_scored_on_its_own_split_and_compared(expec
     again = evaluate(run, ["data.root=clips"])
     assert again.scores | {"skipped_train": 0} == pytest.approx(stored, rel=1e-4)
     assert "no record of whether any of them were trained on" in capsys.readouterr().out
-    rows = Comparison(find_runs([run, again.folder])).table().rows
-    assert [row[2] for row in rows] == [f"{stored['best_psnr']:.4g}"] * 2
+    rows = ScoreTable(Comparison(find_runs([run, again.folder]))).plain().rows
+    assert [row[2] for row in rows[:2]] == [f"{stored['best_psnr']:.1f}"] * 2
     assert rows[1][-1] == "[test data not known to be the same]"
 
 

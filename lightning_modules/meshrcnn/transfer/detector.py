@@ -8,6 +8,7 @@ from torch.nn import functional as F
 from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import Conv2dNormActivation
 
+from oneview.kernels.support.devices import autocast_dtype
 from oneview.lightning_modules.meshrcnn.config import DetectorConfig, MaskConfig
 from oneview.lightning_modules.meshrcnn.scenes.detector import Detector, Features, Regions
 from oneview.lightning_modules.meshrcnn.transfer.features import STRIDE, FrozenFeatures
@@ -41,8 +42,7 @@ class FrozenDetector(Detector):
         height = _rounded_up(max(level.shape[0] for level in maps))
         width = _rounded_up(max(level.shape[1] for level in maps))
         padded = [F.pad(level, (0, 0, 0, width - level.shape[1], 0, height - level.shape[0])) for level in maps]
-        device = maps[0].device.type
-        dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
+        dtype = autocast_dtype(next(self.backbone.layers.parameters()))
         finest = self.backbone.layers(torch.stack(padded).to(dtype).permute(0, 3, 1, 2)).float()
         pyramid = {"4": finest, "5": F.avg_pool2d(finest, 2), "pool": F.avg_pool2d(finest, _COARSEST_STEP)}
         padded_size = finest.new_empty(len(maps), 0, height * STRIDE, width * STRIDE)  # all that the anchors read
