@@ -30,7 +30,7 @@ PREVIEWS = 8
 
 @dataclass
 class DataConfig:
-    root: Path = MISSING
+    root: Path = MISSING  # the dataset's folder
     # Samples in one optimiser step, over all devices and accumulated batches.
     batch_size: Annotated[int, AtLeast(1)] = 16
     # The most that a device takes at once. Gradients are accumulated to make up the rest.

@@ -14,17 +14,17 @@ from oneview.limits import Between
 @dataclass
 class MeshDataConfig(DataConfig):
     root: Path = Path("data/pix3d")
-    # shapenet has one object an image, and trains the model without a detector.
+    # How the files are arranged. shapenet has one object an image, and trains the model without a detector.
     layout: Literal["pix3d", "manifest", "shapenet"] = "pix3d"
     # "all" trains and scores on every record of pix3d.json or the manifest. For pix3d, any other name reads those of
     # pix3d_<name>_train.json, pix3d_<name>_val.json and pix3d_<name>_test.json that exist. The paper's are s1 and s2.
     split: str = "s1"
-    # If it is empty, a manifest or ShapeNet's split file fills it in. For shapenet, it can pick some synsets.
+    # The classes' names. If it is empty, a manifest or ShapeNet's split file fills it in.
     classes: list[str] = field(default_factory=lambda: list(CLASSES))
-    short_side: Annotated[int, Between(32, 4096)] = 800  # photos are resized to this,
-    long_side: Annotated[int, Between(32, 8192)] = 1333  # or further until their long side fits
-    flip: bool = True
-    other_views: Annotated[int, Between(0, 24)] = 0  # for shapenet: how many give a training sample their silhouettes
+    short_side: Annotated[int, Between(32, 4096)] = 800  # the size in pixels that a photo's shorter side is resized to
+    long_side: Annotated[int, Between(32, 8192)] = 1333  # the most that its longer side may then be
+    flip: bool = True  # whether half of the training photos are mirrored
+    other_views: Annotated[int, Between(0, 24)] = 0  # for shapenet, how many other views lend their outlines
     generate: FurnitureConfig | None = None  # use generated furniture, kept in a subfolder of the root
 
     def check_reopened(self, stored: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ data:
   crop: null
   generate: {subject: heads, train: 5000}
 model:
+  template: {depth_changes: 48, width: 24}
   max_shift: 0.08
   border_depth: 1.09
   loss: {facing: 3}

@@ -15,14 +15,15 @@ from oneview.limits import AtLeast, Between
 class OptimizerConfig:
     """Times are shares of `trainer.max_steps`, so a shorter run follows the same curve."""
 
-    name: Literal["sgd", "adam", "adamw"] = "sgd"
-    lr: Annotated[float, AtLeast(0)] = 0.02
-    momentum: Annotated[float, Between(0, 0.999)] = 0.9
-    beta2: Annotated[float, Between(0, 0.9999)] = 0.99
-    weight_decay: Annotated[float, AtLeast(0)] = 1e-4
-    warmup: Annotated[float, Between(0, 1)] = 0.0
-    warmup_from: Annotated[float, Between(0, 1)] = 0.1
-    drops: Annotated[list[float], Between(0, 1)] = field(default_factory=list)  # each divides the rate by 10
+    name: Literal["sgd", "adam", "adamw"] = "sgd"  # the optimiser
+    lr: Annotated[float, AtLeast(0)] = 0.02  # the learning rate at its highest
+    momentum: Annotated[float, Between(0, 0.999)] = 0.9  # SGD's momentum, or Adam's first beta
+    beta2: Annotated[float, Between(0, 0.9999)] = 0.99  # Adam's second beta
+    weight_decay: Annotated[float, AtLeast(0)] = 1e-4  # the pull of the weights towards zero
+    warmup: Annotated[float, Between(0, 1)] = 0.0  # the first share of the run, over which the rate rises
+    warmup_from: Annotated[float, Between(0, 1)] = 0.1  # the share of the rate that it rises from
+    # Shares of the run at each of which the rate is divided by 10.
+    drops: Annotated[list[float], Between(0, 1)] = field(default_factory=list)
     decay: Annotated[float, Between(0, 1)] = 0.0  # the last share of the run, over which the rate falls to zero
 
 

@@ -59,16 +59,19 @@ def list_experiments() -> None:
 def train(
     experiment: Experiment,
     overrides: Overrides = None,
-    show: Annotated[bool, typer.Option("--show", help="Print every setting instead of training.")] = False,
+    show: Annotated[
+        bool, typer.Option("--show", help="Print every setting and its meaning, and do not train.")
+    ] = False,
     slurm: Slurm = False,
 ) -> None:
     """Train an experiment, and score it. With the same run.dir, it continues a stopped run."""
     from oneview import runs
-    from oneview.config import as_yaml, load_config
+    from oneview.config import load_config
+    from oneview.config.meanings import as_commented_yaml
 
     config = load_config(experiment, [override.removeprefix("--") for override in overrides or []])
     if show:
-        say(as_yaml(config))
+        say(as_commented_yaml(config))
         return
     _quiet_libraries()
     (runs.submit if slurm else runs.train)(config)

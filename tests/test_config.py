@@ -18,12 +18,13 @@ def test_overrides_beat_the_preset_which_beats_the_experiment():
 
 
 def test_naming_an_experiments_own_preset_changes_nothing():
-    assert load_config("meshrcnn_demo", ["preset=cpu"]) == load_config("meshrcnn_demo")
+    assert load_config("meshrcnn_demo", ["preset=transfer"]) == load_config("meshrcnn_demo")
 
 
 @pytest.mark.parametrize("name", experiments())
 def test_resolved_settings_give_themselves_back(name, tmp_path):
-    config = load_config(name, ["preset=cpu", "data.device_batch_size=null", "wandb.name=modèle 1e3", "seed=4"])
+    preset = load_config(name).preset or "cpu"
+    config = load_config(name, [f"preset={preset}", "data.device_batch_size=null", "wandb.name=modèle 1e3", "seed=4"])
     (tmp_path / "config.yaml").write_text(as_yaml(config), encoding="utf-8")
     assert load_config(str(tmp_path / "config.yaml")) == config == override_config(plain(config))
 
@@ -44,8 +45,8 @@ def test_a_users_file_extends_a_shipped_experiment(tmp_path):
         ("sed=1", "Did you mean seed?"),
         ("data.generate.view=2", "Did you mean data.generate.views?"),
         ("preset=cpus", "Did you mean cpu?"),
-        ("preset=null", "built on preset=cpu"),
-        ("preset=small", "built on preset=cpu"),
+        ("preset=null", "built on preset=transfer"),
+        ("preset=small", "built on preset=transfer"),
         ("seed=one", "Bad value for seed"),
         ("data=3", "data"),
         ("model.detector.weights=vgg", "'coco', 'imagenet' or 'random'"),

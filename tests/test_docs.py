@@ -22,7 +22,7 @@ NOT_RUN = ("make test", "make bench", "make pytorch3d", "source ", "pip ", "onev
 
 EVERY_RUN = ["trainer.fast_dev_run=true", "trainer.devices=1", "data.batch_size=2", "data.workers=0"]
 SMALLER = {
-    "meshrcnn": ["model.detector={weights: random, detections: 1}"],
+    "meshrcnn": ["model.detector={backbone: resnet18, weights: random, detections: 1}"],
     "dynamics": ["model.sampling.samples=2"],
     "unsup3d_demo": ["data.generate={train: 2, held_out: 2}"],
     "dynamics_baselines": ["sweep.only=[full]"],

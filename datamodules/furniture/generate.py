@@ -30,12 +30,12 @@ SPLIT_NAME = "generated"  # for `data.split`
 
 @dataclass
 class FurnitureConfig:
-    train_shapes: Annotated[int, AtLeast(1)] = 2100
-    val_shapes: Annotated[int, AtLeast(0)] = 140
-    test_shapes: Annotated[int, AtLeast(1)] = 490
-    views: Annotated[int, AtLeast(1)] = 4  # of each training shape; the others get one
-    side: Annotated[int, Between(32, 4096)] = 256
-    seed: Annotated[int, AtLeast(0)] = 0
+    train_shapes: Annotated[int, AtLeast(1)] = 2100  # how many shapes are drawn for training
+    val_shapes: Annotated[int, AtLeast(0)] = 140  # the same for validation
+    test_shapes: Annotated[int, AtLeast(1)] = 490  # the same for the test part
+    views: Annotated[int, AtLeast(1)] = 4  # pictures of each training shape. The others get one
+    side: Annotated[int, Between(32, 4096)] = 256  # the pictures' size in pixels
+    seed: Annotated[int, AtLeast(0)] = 0  # decides the shapes and the pictures
     # plain is one boxy piece in a bare room. detailed has more designs, several pieces, soft light and shadows.
     style: Literal["plain", "detailed"] = "plain"
     backdrops: Path | None = None  # a folder of photos that show no furniture, for detailed scenes to stand before

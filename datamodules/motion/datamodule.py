@@ -21,12 +21,12 @@ _PREVIEW_SIDE = 128
 
 @dataclass
 class MotionConfig(FramedDataConfig):
-    size: Literal[32, 64, 128, 256] = 128
-    generate: ShapesConfig | None = None  # use the synthetic shapes, which need no files and none of the keys below
+    size: Literal[32, 64, 128, 256] = 128  # the side in pixels of what the model sees
+    generate: ShapesConfig | None = None  # use the synthetic shapes, which need no files
     root: Path = Path("data/videos")
     gap: Annotated[int, AtLeast(1)] = 1  # frames from the first of a pair to the second; ready-made pairs ignore it
-    flip: bool = False  # mirror half of the training pairs
-    reverse: bool = False  # play half of them backwards
+    flip: bool = False  # whether half of the training pairs are mirrored
+    reverse: bool = False  # whether half of them are played backwards
 
 
 class MotionDataModule(DataModule):

@@ -29,9 +29,9 @@ _PREVIEW_SIDE = 128
 @dataclass
 class PhotosConfig(FramedDataConfig):
     root: Path = Path("data/photos")
-    layout: Literal["celeba", "synface", "folder"] = "folder"
-    size: Literal[64, 128, 256] = 64
-    flip: bool = True
+    layout: Literal["celeba", "synface", "folder"] = "folder"  # how the files are arranged
+    size: Literal[64, 128, 256] = 64  # the side in pixels of what the model sees
+    flip: bool = True  # whether half of the training photos are mirrored
     perturb: bool = False  # paint a random patch on every image, in training and scoring
     generate: SubjectsConfig | None = None  # use generated objects, kept in a subfolder of the root
 

@@ -42,11 +42,11 @@ _SOFT_STUDIO = Studio(ambient=(0.35, 0.5), diffuse=(0.5, 0.65), darkest_backdrop
 
 @dataclass
 class SubjectsConfig:
-    train: Annotated[int, AtLeast(1)] = 10_000
-    held_out: Annotated[int, AtLeast(1)] = 300  # in each of val and test
-    side: Literal[64, 128, 256] = 64
-    seed: Annotated[int, AtLeast(0)] = 0
-    subject: Literal["masks", "heads"] = "masks"
+    train: Annotated[int, AtLeast(1)] = 10_000  # how many pictures are drawn for training
+    held_out: Annotated[int, AtLeast(1)] = 300  # the same for each of val and test
+    side: Literal[64, 128, 256] = 64  # the pictures' size in pixels
+    seed: Annotated[int, AtLeast(0)] = 0  # decides the pictures
+    subject: Literal["masks", "heads"] = "masks"  # what they show
 
 
 @dataclass

@@ -19,9 +19,9 @@ from oneview.limits import AtLeast, Between
 
 @dataclass
 class ShapesConfig:
-    train: Annotated[int, Between(1, 10_000_000)] = 20_000
-    held_out: Annotated[int, Between(1, 1_000_000)] = 500  # in each of val and test
-    seed: Annotated[int, AtLeast(0)] = 0
+    train: Annotated[int, Between(1, 10_000_000)] = 20_000  # how many pairs are drawn for training
+    held_out: Annotated[int, Between(1, 1_000_000)] = 500  # the same for each of val and test
+    seed: Annotated[int, AtLeast(0)] = 0  # decides the pairs
 
 
 class ShapePairs(Dataset[Pairs]):

@@ -12,6 +12,8 @@ meshrcnn:
     detector:
       backbone: vit_small_patch14_dinov2.lvd142m
       weights: imagenet
+      frozen_stages: 5
+      finest_level: 4
       channels: 128
       smallest_anchor: 64
       anchors_per_image: 64

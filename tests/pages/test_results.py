@@ -60,7 +60,8 @@ def drawn(page):
 def test_a_narrow_page_names_its_run_explains_its_panels_and_has_no_dead_link(visit, results, name):
     page = visit(results / name / "index.html", width=400)
     assert (
-        f"from runs/{name}, a run" in page.find_element("tag name", "header").text and str(results) not in page.page_source
+        f"from runs/{name}, a run" in page.find_element("tag name", "header").text
+        and str(results) not in page.page_source
     )
     assert [title.text for title in page.find_elements("tag name", "h2")] == ["a_im1.png", "b #1.png"]
     captions, explained = (

@@ -6,6 +6,8 @@ from torch.nn import functional as F
 
 from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.datamodules.pix3d.dataset import Scene
+from oneview.errors import InputError
+from oneview.lightning_modules.meshrcnn.backbones import ALL_FROZEN
 from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
 from oneview.lightning_modules.meshrcnn.scenes.detector import BOX_POOL, MASK_POOL, Detector, Features, Regions
 from oneview.lightning_modules.meshrcnn.scenes.model import HeadInputs, RegionCounts, SceneModel
@@ -17,6 +19,11 @@ _MOST_JITTER = 0.05  # the standard deviation of a box's edge, as a share of its
 
 class TransferModel(SceneModel):
     def __init__(self, config: MeshRCNNConfig, data: MeshDataConfig) -> None:
+        if (config.detector.frozen_stages, config.detector.finest_level) != (ALL_FROZEN, 4):
+            raise InputError(
+                "The transfer model reads one map of a frozen backbone, so it needs model.detector.frozen_stages=5 "
+                "and finest_level=4. To train the backbone, start from meshrcnn_pix3d with preset=cpu."
+            )
         super().__init__(config, data)
         self.variant = f"the transfer model (model.transfer.enabled) on a frozen {config.detector.backbone}"
         self.context = RegionContext(config.detector.channels, config.transfer.blocks)
