@@ -101,7 +101,7 @@ class PaperModule(LightningModule):
         stacks = list(_outermost_stacks(self))
         torch._dynamo.config.recompile_limit += _GRAPHS_PER_STACK * len(stacks)  # which they share, being of one class
         for stack in stacks:
-            stack.forward = torch.compile(stack.forward, mode=mode)  # type: ignore[method-assign]
+            stack.forward = torch.compile(stack.forward, mode=mode)
 
     def predict(self, image: ImageSource) -> Any:
         """Return the paper's results for a path, a PIL image, or a (3, H, W) tensor of bytes or from 0 to 1."""

@@ -56,7 +56,7 @@ def catalogue_backdrop(side: int, random: Generator) -> Image.Image:
 def busy_backdrop(side: int, photos: Sequence[Path], random: Generator) -> Image.Image:
     """Cut a square from one of the `photos`. Without any, pile up blocks and discs of all sizes."""
     if photos:
-        photo = read_image(photos[random.integers(len(photos))])
+        photo = read_image(photos[int(random.integers(len(photos)))])
         size = min(photo.size) * random.uniform(0.5, 1)
         left, top = random.uniform(0, np.subtract(photo.size, size))
         return photo.resize((side, side), box=(left, top, left + size, top + size), reducing_gap=2)

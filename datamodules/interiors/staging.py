@@ -40,7 +40,7 @@ def chairs_around(table: Piece, chair: Piece, random: Generator) -> list[Placed]
     out = random.uniform(0, 0.25)
     seats = [(x * half_width, sign * (half_depth + out), 90 - 90 * sign) for x in (-0.45, 0.45) for sign in (-1, 1)]
     if half_width < 0.55 or table.category == "desk":
-        seats = [(0, -half_depth - out, 180), (0, half_depth + out, 0)][: 1 if table.category == "desk" else 2]
+        seats = [(0.0, -half_depth - out, 180), (0.0, half_depth + out, 0)][: 1 if table.category == "desk" else 2]
     taken = random.permutation(seats)[: random.integers(1, 5)]
     return [place(chair, x, z, degrees + random.normal(0, 10)) for x, z, degrees in taken]
 

@@ -116,7 +116,7 @@ def bookcase(shop: Workshop, random: Generator) -> None:
     if chance(random, 0.2 if is_grid else 0.85):
         shop.box(x, (0, height), (depth / 2, depth / 2 + 0.008), PANEL)
     for floor, ceiling in pairwise(np.linspace(thickness, height, rows + 1)) if chance(random, 0.6) else ():
-        things_on(shop, random, x, floor, z, ceiling - floor - thickness, int(random.integers(1 + 6 * width)))
+        things_on(shop, random, x, floor, z, ceiling - floor - thickness, int(random.integers(int(1 + 6 * width))))
 
 
 def wardrobe(shop: Workshop, random: Generator) -> None:

@@ -3,7 +3,6 @@
 import inspect
 import re
 from dataclasses import fields, is_dataclass
-from functools import cache
 from typing import Any
 
 import yaml
@@ -16,7 +15,6 @@ _FIELD = re.compile(r"((?:^    # .*\n)*)^    (\w+): .*?(?:  # (.*))?$", re.MULTI
 _COMMENT_COLUMN = 36
 
 
-@cache
 def _comments(schema: type) -> dict[str, str]:
     """Return the comments of a dataclass's fields. A field that a subclass repeats bare keeps its parent's."""
     comments = {}
@@ -33,9 +31,10 @@ def _comments(schema: type) -> dict[str, str]:
 
 def meanings(settings: Any, prefix: str = "") -> dict[str, str]:
     """Return the meaning of each dotted key of a dataclass of settings. It is empty for a key with no comment."""
+    comments = _comments(type(settings))
     found = {}
     for field in fields(settings):
-        found[prefix + field.name] = _comments(type(settings)).get(field.name, "")
+        found[prefix + field.name] = comments.get(field.name, "")
         if is_dataclass(value := getattr(settings, field.name)):
             found |= meanings(value, f"{prefix}{field.name}.")
     return found
@@ -47,6 +46,7 @@ def as_commented_yaml(settings: Any) -> str:
 
 
 def _lines(settings: Any, values: dict[str, Any], indent: str) -> list[str]:
+    comments = _comments(type(settings))
     lines = []
     for name, value in values.items():
         section = getattr(settings, name)
@@ -54,7 +54,7 @@ def _lines(settings: Any, values: dict[str, Any], indent: str) -> list[str]:
         if not is_dataclass(section):
             in_a_list = yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, width=float("inf"))
             line += f" {in_a_list.strip()[1:-1]}"
-        comment = _comments(type(settings)).get(name)
+        comment = comments.get(name)
         lines.append(f"{line:{_COMMENT_COLUMN}}  # {comment}" if comment else line)
         if is_dataclass(section):
             lines += _lines(section, value, indent + "  ")

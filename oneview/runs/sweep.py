@@ -70,7 +70,7 @@ def _log_comparison(sweep: Sweep, comparison: Comparison) -> None:
         header, *rows = comparison.numbers()
         logged: dict[str, object] = {"comparison": wandb.Table(list(map(str, header)), [list(row) for row in rows])}
         table = ScoreTable(comparison)
-        logged["table"] = wandb.Table(table.header, [list(row) for row in table.plain().rows])
+        logged["table"] = wandb.Table([*table.header], [list(row) for row in table.plain().rows])
         logged["definitions"] = wandb.Table(["score", "definition"], [*map(list, table.definitions().items())])
         for name, curves in comparison.curves().items():
             steps = [curve.steps for curve in curves.values()]

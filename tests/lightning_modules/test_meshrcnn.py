@@ -59,7 +59,7 @@ def test_a_sample_takes_foreground_up_to_its_share_and_fills_up_with_background(
         assert is_foreground.sum(1).tolist() == [2, 1, 2, 0] and is_real.sum(1).tolist() == [8, 8, 5, 0]
         assert foreground.gather(1, index)[is_foreground].all()
         assert background.gather(1, index)[is_real & ~is_foreground].all()
-    assert torch.cat([sample.index[0] for sample in drawn]).unique().equal(places)
+    assert torch.cat([sample.places[0] for sample in drawn]).unique().equal(places)
 
 
 def test_the_detectors_losses_are_torchvisions_when_every_box_is_sampled(build):

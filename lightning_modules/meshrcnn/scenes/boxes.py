@@ -65,7 +65,7 @@ def match_overlaps(overlaps: Tensor, is_empty: Tensor, bands: Bands) -> Matches:
 class Sample(NamedTuple):
     """Each field is (B, count). The foreground comes first."""
 
-    index: Tensor
+    places: Tensor  # among the N boxes
     is_foreground: Tensor
     is_real: Tensor  # false where an image had too few boxes to draw from
 
