@@ -34,11 +34,11 @@ def test_doctor(oneview):
 
 def test_show(oneview):
     status, printed = oneview("train", "meshrcnn_pix3d", "seed=5", "--show")
-    assert status == 0 and "\nseed: 5\n" in printed and not Path("runs").exists()
+    assert status == 0 and "\nseed: 5  " in printed and not Path("runs").exists()
 
 
 def test_generate_then_check(oneview):
-    sizes = ["train_shapes=3", "val_shapes=0", "test_shapes=1", "views=2", "side=48"]
+    sizes = ["train_shapes=3", "val_shapes=0", "test_shapes=1", "views=2", "side=48", "style=plain"]
     assert oneview("data", "generate", "furniture", "--out", "mine", *sizes)[0] == 0
     status, printed = oneview("data", "check", "meshrcnn_pix3d", "data.root=mine", "data.split=generated")
     assert status == 0 and ["train", "6", "6", "3", "0", "1.000"] in [line.split() for line in printed.splitlines()]

@@ -1,7 +1,6 @@
 """Photographs arranged pieces: in a room, before a picture, or as a catalogue does."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -142,7 +141,8 @@ def _develop(
     colors, gloss = finishes.apply_finishes(table, materials, positions, random)
     if paint:
         on_main = (face_index >= 0) & (face_index < len(paint.faces))
-        alone = replace(hit, face_index=hit.face_index.where(on_main.view_as(hit.face_index), -1))
+        vertices, faces = pieces[0].moved(pieces[0].piece.mesh)
+        alone = rasterize(transform_points(vertices, shot.pose)[None], faces, hit.intrinsics, backdrop.size)
         colors = paint.albedo(alone).reshape(-1, 3).T.where(on_main, colors)
 
     furniture = [placed.moved(placed.piece.dressed) for placed in pieces]

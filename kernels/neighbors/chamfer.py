@@ -64,7 +64,7 @@ def chamfer_distance(
     _check_reductions(point_reduction, batch_reduction, has_normals=x_normals is not None)
     _check_normals(x, y, x_normals, y_normals)
     if weights is not None:
-        _check_weights(weights, x.shape[0], check or weights.is_cpu)
+        _check_weights(weights, x.shape[0], check)
 
     directions = find_neighbors(x, y, x_lengths, y_lengths, metric, both_ways=not single_directional, check=check)
     lengths = [x_lengths] if single_directional else [x_lengths, y_lengths]

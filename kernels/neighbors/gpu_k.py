@@ -7,9 +7,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from oneview.kernels.neighbors import gpu_walk
 from oneview.kernels.neighbors.gpu_tree import FAN, build_trees
-from oneview.kernels.neighbors.gpu_walk import FARTHEST, NO_ID, OPTIONS, length, load_queries, padded_count, walk
+from oneview.kernels.neighbors.gpu_walk import FARTHEST, NO_ID, length, load_queries, padded_count, walk
 
+OPTIONS = gpu_walk.OPTIONS | {"maxnreg": 128}  # left to itself, the assembler takes fewer registers and spills
 _BYTES_PER_THREAD = 64  # of kept distances. More would not fit in the registers
 
 

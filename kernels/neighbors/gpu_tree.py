@@ -117,9 +117,12 @@ def tiles_kernel(
     previous_ptr = points + (cloud * capacity + previous_id) * 3
 
     # A copy of the point before has a higher index, so is never the nearest. Leaving it out keeps duplicates cheap.
-    is_new = (rows < count) if KEEP_COPIES else (rows == 0) & (count > 0)
-    for axis in tl.static_range(3):
-        is_new |= tl.load(point_ptr + axis) != tl.load(previous_ptr + axis)
+    if KEEP_COPIES:
+        is_new = rows < count
+    else:
+        is_new = (rows == 0) & (count > 0)
+        for axis in tl.static_range(3):
+            is_new |= tl.load(point_ptr + axis) != tl.load(previous_ptr + axis)
 
     tl.store(ids + cloud * groups * GROUP + rows, point_id)
     for bound in tl.static_range(6):  # low xyz, then minus high xyz

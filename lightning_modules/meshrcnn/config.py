@@ -111,8 +111,9 @@ class LossConfig:
     chamfer: Weight = 1.0  # the weight of the chamfer distance
     normal: Weight = 0.1  # the weight of the normals' loss
     edge: Weight = 1.0  # the weight of the mean squared edge length
-    silhouette: Weight = 0.0  # for the N3MR baseline: the weight of 1 - IoU with the outlines in data.other_views
-    bending: Weight = 0.0  # for the N3MR baseline: the weight of the angle between neighbouring faces
+    # Not in the paper: the weight of 1 - IoU with the object's mask, or on ShapeNet with those of data.other_views.
+    silhouette: Weight = 0.0
+    bending: Weight = 0.0  # not in the paper: the weight of the angle between neighbouring faces
     distance: Literal["squared", "euclidean"] = "squared"  # the distance in the chamfer term. euclidean blurs less
     over_stages: Literal["sum", "mean"] = "sum"  # how the stages' mesh losses are combined
 

@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from oneview.cameras import transform_points
+from oneview.cameras import centred_intrinsics, transform_points
 from oneview.datamodules.shapenet.camera import r2n2_intrinsics
-from oneview.kernels import chamfer_distance, rasterize
+from oneview.kernels import Hit, chamfer_distance, rasterize
 from oneview.kernels.neighbors.op import Metric
 from oneview.meshes import Meshes, Surface, edge_loss, sample_surface
+
+_REGION_DISTANCE = 16  # any that keeps a mesh in front of the camera
 
 
 def voxel_loss(logits: Tensor, occupied: Tensor) -> Tensor:
@@ -68,8 +71,21 @@ def silhouette_loss(meshes: Meshes, silhouettes: Tensor, to_views: Tensor) -> Te
         vertices += transform_points(mesh.vertices, maps).unbind()
         faces += [mesh.faces] * len(maps)
     side = silhouettes.shape[-1]
-    hit = rasterize(vertices, faces, r2n2_intrinsics(side), (side, side), check=False)
-    drawn = hit.antialias(hit.mask[..., None]).view_as(silhouettes)
-    overlap = (drawn * silhouettes).sum((2, 3))
-    union = (drawn + silhouettes).sum((2, 3)) - overlap
+    return _outline_loss(rasterize(vertices, faces, r2n2_intrinsics(side), (side, side), check=False), silhouettes)
+
+
+def mask_loss(meshes: Meshes, masks: Tensor) -> Tensor:
+    """Return the mean of 1 - IoU between the outlines of meshes in region space and their boxes' (B, S, S) masks."""
+    side = masks.shape[-1]
+    depth = meshes.vertices[:, 2:] + _REGION_DISTANCE
+    # Region space is seen straight along its depth, so multiplying by that cancels the camera's division.
+    in_front = meshes.with_vertices(torch.cat([meshes.vertices[:, :2] * depth, depth], 1))
+    intrinsics = centred_intrinsics(side / 2, (side, side))
+    return _outline_loss(rasterize(in_front, None, intrinsics, (side, side), check=False), masks)
+
+
+def _outline_loss(hit: Hit, coverage: Tensor) -> Tensor:
+    drawn = hit.antialias(hit.mask[..., None]).view_as(coverage)
+    overlap = (drawn * coverage).sum((-2, -1))
+    union = (drawn + coverage).sum((-2, -1)) - overlap
     return 1 - (overlap / union.clamp(min=1)).mean()

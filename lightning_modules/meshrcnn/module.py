@@ -15,7 +15,7 @@ from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.lightning_modules.base import Media, PaperModule
 from oneview.lightning_modules.meshrcnn.compact.model import CompactModel
 from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
-from oneview.lightning_modules.meshrcnn.losses import mesh_losses, silhouette_loss, voxel_loss
+from oneview.lightning_modules.meshrcnn.losses import mask_loss, mesh_losses, silhouette_loss, voxel_loss
 from oneview.lightning_modules.meshrcnn.network import Network, TrainingRegions
 from oneview.lightning_modules.meshrcnn.objects.model import ObjectModel
 from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
@@ -94,6 +94,8 @@ class MeshRCNN(PaperModule):
         terms["edge"] = weights.edge * (edge / divisor)
         if weights.silhouette and regions.other_views:
             terms["silhouette"] = weights.silhouette * silhouette_loss(stages[-1], *regions.other_views)
+        if regions.true_masks is not None:
+            terms["silhouette"] = weights.silhouette * mask_loss(stages[-1], regions.true_masks)
         if weights.bending:
             terms["bending"] = weights.bending * normal_consistency(stages[-1]).mean()
         return terms

@@ -42,6 +42,7 @@ class TrainingRegions(NamedTuple):
     true_voxels: Tensor | None = None  # (up to R, z, y, x) booleans
     true_surfaces: Surface | None = None  # of M regions, in the frame of the network's meshes
     other_views: tuple[Tensor, Tensor] | None = None  # of M regions: the silhouettes and maps that `Views` has
+    true_masks: Tensor | None = None  # (M, S, S) coverage over the boxes, if the silhouette loss needs it
 
 
 class Network(nn.Module):
@@ -55,8 +56,8 @@ class Network(nn.Module):
     def __init__(self, config: MeshRCNNConfig, data: MeshDataConfig) -> None:
         super().__init__()
         _check(config)
-        if config.loss.silhouette and not (data.layout == "shapenet" and data.other_views):
-            raise InputError("model.loss.silhouette needs data.layout=shapenet, and data.other_views of 1 or more.")
+        if config.loss.silhouette and data.layout == "shapenet" and not data.other_views:
+            raise InputError("On ShapeNet, model.loss.silhouette needs data.other_views of 1 or more.")
         self.config = config
         self.data = data
 

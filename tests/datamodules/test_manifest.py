@@ -147,7 +147,7 @@ def test_generating_follows_split_folders_and_notices_changed_meshes(own_meshes,
     assert load(tmp_path / "out").config.classes == ["crate"]
 
     shutil.copy(own_meshes / "box/deeper/b.STL", tmp_path / "in/crate/Train")
-    with pytest.raises(InputError, match="meshes that have changed since"):
+    with pytest.raises(InputError, match="files that have changed since"):
         generate_mesh_scenes(tmp_path / "out", config)
 
 

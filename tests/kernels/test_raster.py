@@ -137,7 +137,7 @@ def test_strided_tensors_of_any_precision_under_autocast(device, dtype):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"vertices": torch.rand(3, 3)}, r"vertices must be \(B, N, C\)"),
+        ({"vertices": torch.rand(3)}, r"vertices must be \(B, N, C\)"),
         ({"vertices": torch.tensor([[[0, 0, 1], [0, torch.nan, 1], [1, 0, 1]]])}, "vertex 1 of mesh 0"),
         ({"faces": torch.tensor([[1, 2, 3]])}, "index the mesh's 3 vertices from 0, got 1 to 3"),
         ({"faces": torch.tensor([[0, 1, -1]])}, "got -1 to 1"),

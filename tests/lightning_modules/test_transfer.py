@@ -9,7 +9,7 @@ from oneview.config import load_config
 from oneview.datamodules.base import Draw
 from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
 from oneview.lightning_modules.meshrcnn.config import MeshConfig
-from oneview.lightning_modules.meshrcnn.losses import mesh_losses
+from oneview.lightning_modules.meshrcnn.losses import mask_loss, mesh_losses
 from oneview.lightning_modules.meshrcnn.module import MeshRCNN
 from oneview.lightning_modules.meshrcnn.scenes.detector import Regions
 from oneview.lightning_modules.meshrcnn.smooth.head import SmoothMeshHead
@@ -62,7 +62,8 @@ def test_the_smooth_head_learns_flat_faces(box_mesh):
 
 
 @pytest.mark.parametrize(
-    "case", ["ordinary", "bfloat16", "model.voxel.threshold=1", "model.mesh.sphere=1", "model.mesh.stages=0"]
+    "case",
+    ["model.loss.silhouette=1", "bfloat16", "model.voxel.threshold=1", "model.mesh.sphere=1", "model.mesh.stages=0"],
 )
 def test_every_trained_weight_gets_a_gradient_and_a_photo_can_be_scored(build, case):
     module, scenes = build("model.voxel.threshold=0.1", *[case] * ("=" in case))
@@ -76,6 +77,17 @@ def test_every_trained_weight_gets_a_gradient_and_a_photo_can_be_scored(build, c
     with torch.no_grad():
         module.eval().validation_step(scenes, 0)
         assert module([torch.rand(3, 50, 90)], min_score=0)[0]
+
+
+def test_the_mask_loss_is_one_less_the_overlap_and_pulls_the_outline_out(box_mesh):
+    meshes = Meshes.pack([box_mesh((-0.5, 0), (-0.5, 0.5), (-1, 1))])
+    meshes.vertices.requires_grad_()
+    mask = torch.zeros(1, 28, 28)
+    mask[:, 7:21, 7:21] = 1
+    loss = mask_loss(meshes, mask)
+    loss.backward()
+    assert loss.item() == pytest.approx(0.5, abs=0.01)
+    assert meshes.vertices.grad[meshes.vertices[:, 0] == 0, 0].sum() < -0.5
 
 
 def test_features_are_computed_once_for_each_image_and_set_of_weights(build):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 import trimesh
-from PIL import Image
+from PIL import Image, ImageStat
 from torch.nn import functional as F
 from torch.testing import assert_close
 
@@ -122,9 +122,10 @@ def test_the_generators_draw_a_meshs_own_texture(tmp_path):
     generate_cars(tmp_path / "cars", cars)
     generate_mesh_scenes(tmp_path / "rooms", MeshScenesConfig(meshes=folder, scenes=1, side=64, textures=True))
 
-    for picture in ("cars/train/image/000000_image.png", "rooms/images/train_0_0.jpg"):
-        red, green, blue = Image.open(tmp_path / picture).getpixel((32, 32))
-        assert green > 50 > 2 * max(red, blue)
+    room, mask = (Image.open(tmp_path / f"rooms/{name}") for name in ("images/train_0_0.jpg", "masks/train_0_0.png"))
+    car = Image.open(tmp_path / "cars/train/image/000000_image.png")
+    for red, green, blue in (car.getpixel((32, 32)), ImageStat.Stat(room, mask).median):
+        assert green > max(50, 2 * red, 2 * blue)
     Image.new("RGB", (4, 4), "red").save(next(folder.glob("*.png")))
     with pytest.raises(InputError, match="have changed"):
         generate_cars(tmp_path / "cars", cars)

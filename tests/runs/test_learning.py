@@ -164,7 +164,9 @@ def test_the_shapenet_model_fits_and_refining_helps(renderings):
 
 def test_silhouettes_alone_teach_a_sphere(renderings):
     losses = "model.loss={chamfer: 0, normal: 0, silhouette: 0.1, bending: 0.01}"
-    module, data = small_shapenet(renderings, "data.other_views=1", "model.mesh.sphere=2", losses)
+    module, data = small_shapenet(
+        renderings, "data.other_views=1", "model={mesh.sphere: 2, optimizer.lr: 0.001}", losses
+    )
     batch = default_collate([data.dataset("train")[Draw(number, 0)] for number in range(3)])
     before = module.losses(batch)["silhouette"]
     quiet_trainer(max_steps=100).fit(module, DataLoader([batch] * 100, None))

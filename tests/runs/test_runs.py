@@ -12,7 +12,7 @@ from torch.testing import assert_close
 
 from oneview.config import load_config
 from oneview.datamodules.manifest.generate import MeshScenesConfig, generate_mesh_scenes
-from oneview.datamodules.symmetric.generate import MasksConfig, generate_masks
+from oneview.datamodules.symmetric.generate import SubjectsConfig, generate_subjects
 from oneview.datamodules.synthetic_shapes.generate import ShapeFilesConfig, generate_shapes
 from oneview.errors import InputError
 from oneview.experiments import experiments
@@ -49,7 +49,7 @@ def small_scenes(name, root, request):
 
 
 def small_photos(name, root, request):
-    generate_masks(root, MasksConfig(train=1, held_out=1, side=256))  # large enough for each experiment's crop
+    generate_subjects(root, SubjectsConfig(train=1, held_out=1, side=256))  # large enough for each experiment's crop
     generated = "data.generate={train: 2, held_out: 1}"
     return ["model.loss.feature_weights=random", *[generated] * name.endswith("_demo")]
 

@@ -12,6 +12,7 @@ PAPERS_OWN = {
 @pytest.mark.parametrize("paper", PAPERS_OWN)
 def test_a_step_would_never_wait_for_a_gpu(papers, paper, as_published, tmp_path):
     name, *settings = papers[paper]
+    settings.append("trainer.precision=32-true")  # or a CPU's own group norm would count, which a GPU never runs
     assert count_syncs(name, [*settings, *PAPERS_OWN[paper] * as_published, f"run.dir={tmp_path}"]) == {}
 
 

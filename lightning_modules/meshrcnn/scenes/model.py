@@ -124,7 +124,9 @@ class SceneModel(Network):
 
         true_voxels = None if maps.voxel is None else targets.voxels(counts.voxels, config.voxel.size, self.far_corner)
         true_surfaces = targets.surfaces(counts.meshes, config.mesh.points) if refine else None
-        return TrainingRegions(losses, RegionFeatures(maps.voxel, [maps.mesh]), true_voxels, true_surfaces)
+        outlines = targets.masks(counts.meshes) if refine and config.loss.silhouette else None
+        features_3d = RegionFeatures(maps.voxel, [maps.mesh])
+        return TrainingRegions(losses, features_3d, true_voxels, true_surfaces, true_masks=outlines)
 
     def cubify(self, occupied: Tensor, features: RegionFeatures) -> Meshes:
         far = self.far_corner
