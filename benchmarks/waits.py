@@ -36,7 +36,9 @@ print(f"{count / (time.perf_counter() - start):,.0f} samples/s from one process"
 _DEMOS = {
     "unsup3d_demo": ["data.generate={train: 2000, held_out: 200}"],
     "dynamics_demo": ["data.generate={train: 2000, held_out: 200}"],
-    "meshrcnn_demo": [
+    "meshrcnn_pix3d": [
+        "preset=cpu",
+        "data.split=generated",
         "data.generate={train_shapes: 500, views: 4, val_shapes: 0, test_shapes: 200}",
         "model.detector={weights: random, detections: 1}",
     ],

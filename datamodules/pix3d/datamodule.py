@@ -164,7 +164,10 @@ class Pix3DDataModule(DataModule):
         if is_papers:
             description = f"Pix3D {name.upper()}, the paper's split"
         else:
-            known = {"all": f"every record of {self.root}", GENERATED_SPLIT: "generated scenes of unseen shapes"}
+            known = {
+                "all": f"every record of {self.root}",
+                GENERATED_SPLIT: "generated scenes, of new draws of the training designs",
+            }
             subject = known.get(name, f"the split {name!r}")
             description = f"{'' if is_whole else 'part of '}{subject}: not the paper's split, so not comparable with it"
         skipped = {f"skipped_{split}": count for split, count in self.skipped.items() if split != "val"}

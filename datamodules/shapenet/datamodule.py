@@ -83,6 +83,10 @@ class ShapeNetDataModule(DataModule):
     def provenance(self, scores: dict[str, float]) -> Provenance:
         if scores["images"] == PAPER_TEST_SIZE == len(self.parts["test"]):
             return Provenance("ShapeNet, the paper's split", {"paper_split": 1})
-        kind = "generated renderings of unseen shapes" if is_generated(self.root) else f"test images of {self.root}"
+        kind = (
+            "generated renderings, of new draws of the training designs"
+            if is_generated(self.root)
+            else f"test images of {self.root}"
+        )
         description = f"{scores['images']:.0f} {kind}: not the paper's split, so not comparable with it"
         return Provenance(description, {"paper_split": 0})

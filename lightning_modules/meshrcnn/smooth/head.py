@@ -60,7 +60,8 @@ class _Stage(nn.Module):
             features = layer(features, adjacency)
 
         # A vertex moves freely, along its normal, and towards its neighbours. It shares the first two with them.
-        free, along, towards = self.output(F.rms_norm(features, features.shape[1:])).split([3, 1, 1], 1)
+        scale = (features.square().mean(1, keepdim=True) + 1e-7).rsqrt()
+        free, along, towards = self.output(features * scale).split([3, 1, 1], 1)
         offsets = _neighbor_mean((free + along * normals).tanh() * cell, adjacency)
         return meshes.with_vertices(meshes.vertices + offsets + towards.sigmoid() * to_mean), features
 
