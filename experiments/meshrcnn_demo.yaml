@@ -1,4 +1,4 @@
-# A small Mesh R-CNN that trains on generated furniture and works on photos: no dataset needed, about 45 minutes on 2 cores
+# A small Mesh R-CNN that trains on generated furniture and works on photos: no dataset needed, about 85 minutes of one core
 extends: meshrcnn_pix3d
 preset: transfer
 data:
