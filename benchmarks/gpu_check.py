@@ -10,22 +10,16 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
-from benchmarks.timing import timed
-from benchmarks.workloads import chamfer_with_gradients, clouds, grids, large_triangles, rasterize_with_gradients
 from oneview.terminal import Table, print_table
 
 SECONDS = {"tests": 220, "kernels": 110, "steps": 120, "runs": 130}
 NEEDED = ("pytest", "triton", "lightning", "timm", "kornia", "trimesh", "wandb")
-
-_MOST_PEER_QUERIES = 65_536  # enough to keep a GPU full
 
 Row = tuple[str, str]
 
@@ -40,60 +34,20 @@ def tests(device: str) -> Iterator[Row]:
     yield "Triton kernels against their references", done.stdout.splitlines()[-1]
 
 
-def _pairs_for_each_point(x: Tensor, y: Tensor) -> float:
-    """Count the pairs of points that our search compares, for two clouds of one size."""
-    from oneview.kernels.neighbors.gpu import search
-    from oneview.kernels.neighbors.gpu_tree import FAN
-
-    batch, count, _ = x.shape
-    lengths = torch.full((batch,), count, device=x.device)
-    scans = lengths.new_zeros(1)
-    distance = x.new_empty(batch, count)
-    index = lengths.new_empty(batch, count)
-    search([x, y], [lengths, lengths], manhattan=False, results=[distance, index, distance, index], scans=scans)
-    return int(scans) * FAN.value**2 / (2 * batch * count)
-
-
 def kernels(device: str) -> Iterator[Row]:
-    """Time the rasterizer and the chamfer distance, forward and backward, the latter beside brute-force searches."""
-    from benchmarks.gpu_peers import SEARCHES
+    """Time the kernels beside their peers, whose answers must agree with ours."""
+    from benchmarks import gpu_kernels  # which imports Triton
 
-    on_gpu = device == "cuda"
-    scenes = [
-        (grids(128 if on_gpu else 2, 64), " (target 0.5)"),
-        (large_triangles(100), ""),
-        (grids(1, 72 if on_gpu else 5, 1024), ""),
-        (grids(1, 709 if on_gpu else 9, 1024), ""),
-    ]
-    for (vertices, faces, intrinsics, size), remark in scenes:
-        ours = timed(rasterize_with_gradients, vertices.to(device), faces.to(device), intrinsics.to(device), size)
-        work = f"rasterize forward and backward, {len(vertices)} x {len(faces):,} triangles, {size} px"
-        yield work, f"{ours.milliseconds:.2f} ms{remark}"
-
-    cases = [(32, 5000, 0.5), (1, 1_000_000, 10)] if on_gpu else [(1, 200, 0.5)]
-    for batch, count, target in cases:
-        x, y = (cloud.to(device) for cloud in clouds(batch, count))
-        ours = timed(chamfer_with_gradients, x, y)
-        yield f"chamfer forward and backward, {batch} x {count:,}", f"{ours.milliseconds:.2f} ms (target {target})"
-        yield "  pairs that its trees would compare", f"{_pairs_for_each_point(x, y):,.0f} for each point"
-        for name, search in SEARCHES.items():
-            yield f"  beside {name}", _beside(search, x, y, ours.milliseconds)
-
-
-def _beside(search: Callable[[Tensor, Tensor], Tensor], x: Tensor, y: Tensor, our_milliseconds: float) -> str:
-    """Time a brute-force peer. Its cost follows the pairs of points, so for large clouds a slice of x tells it."""
-    from benchmarks import gpu_peers
-
-    part = x[:, :_MOST_PEER_QUERIES].contiguous()
-    theirs = timed(chamfer_with_gradients, part, y, partial(gpu_peers.chamfer, search), once_if_over=2)
-    speed_up = theirs.milliseconds * x.shape[1] / part.shape[1] / our_milliseconds
-    agreement = theirs.result / float(chamfer_with_gradients(part, y))
-    scaled = f", scaled up from {part.shape[1]:,} points" if part.shape[1] < x.shape[1] else ""
-    return f"{speed_up:,.1f}x (target 2){scaled}; their loss is {agreement:.4f} of ours"
+    for case in gpu_kernels.cases(device):
+        rows = list(gpu_kernels.rows(case))
+        yield case.work, f"{rows[0].milliseconds:,.2f} ms"
+        for row in rows:
+            if row.peer:
+                yield f"  beside {row.peer}", f"{row.peer_milliseconds:,.2f} ms, {row.speed_up:,.1f}x"
 
 
 def steps(device: str) -> Iterator[Row]:
-    """Time training steps at the papers' sizes. Unsup3D's target is 6,000 images a second."""
+    """Time training steps at the papers' sizes."""
     from benchmarks.steps import dynamics, pix3d, shapenet, unsup3d
 
     for benchmark, rehearsal_sizes in ((unsup3d, [2]), (dynamics, [2]), (shapenet, [2]), (pix3d, [1, 128])):

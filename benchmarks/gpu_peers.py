@@ -56,10 +56,10 @@ def _thread_a_point(x: Tensor, y: Tensor) -> Tensor:
     return nearest
 
 
-SEARCHES = {
+LEAN_SEARCHES = {"a thread a point, in Triton": _thread_a_point}  # which hold no pairs in memory
+SEARCHES = LEAN_SEARCHES | {
     "torch.cdist": _in_chunks(_cdist),
     "compiled brute force": _in_chunks(torch.compile(_every_pair, dynamic=False)),
-    "a thread a point, in Triton": _thread_a_point,
 }
 
 

@@ -10,6 +10,7 @@ import sys
 import torch
 from pytorch3d import ops
 from pytorch3d.loss import chamfer_distance
+from pytorch3d.loss.point_mesh_distance import point_face_distance
 from pytorch3d.renderer import MeshRasterizer, RasterizationSettings, SoftSilhouetteShader
 from pytorch3d.structures import Meshes
 from pytorch3d.utils import cameras_from_opencv_projection
@@ -24,11 +25,21 @@ def chamfer(x: torch.Tensor, y: torch.Tensor) -> float:
     return loss.item()
 
 
+def k_neighbors(x: torch.Tensor, y: torch.Tensor, k: int) -> float:
+    return ops.knn_points(x, y, K=k).dists.mean().item()
+
+
+def point_to_mesh(points: torch.Tensor, vertices: torch.Tensor, faces: torch.Tensor) -> float:
+    """Measure one way only, and take no face for degenerate."""
+    first = faces.new_zeros(1)
+    return point_face_distance(points, first, vertices[faces], first, len(points), 0.0).mean().item()
+
+
 def _cameras(intrinsics: torch.Tensor, size: int) -> object:
     intrinsics = intrinsics.clone()
     intrinsics[:2, 2] += 0.5  # its pixel centres lie at half-integers
-    pose = torch.eye(3)[None], torch.zeros(1, 3)
-    return cameras_from_opencv_projection(*pose, intrinsics[None], torch.tensor([[size, size]]))
+    pose = torch.eye(3, device=intrinsics.device)[None], intrinsics.new_zeros(1, 3)
+    return cameras_from_opencv_projection(*pose, intrinsics[None], intrinsics.new_full((1, 2), size))
 
 
 def rasterize(vertices: torch.Tensor, faces: torch.Tensor, intrinsics: torch.Tensor, size: int) -> float:

@@ -12,15 +12,10 @@ from torch.nn import functional as F
 from benchmarks.peers import pytorch3d
 from benchmarks.rows import Row, beside
 from benchmarks.timing import Timing, timed
-from benchmarks.workloads import clouds
+from benchmarks.workloads import clouds, lumpy_ball, silhouette_with_gradients
 from oneview.cameras import centred_intrinsics
 from oneview.kernels import nearest_neighbors, point_to_mesh, rasterize
-from oneview.meshes import Mesh, icosphere
-
-
-def _lumpy_ball(level: int) -> Mesh:
-    vertices, faces = icosphere(level)
-    return Mesh(vertices * (1 + 0.15 * (4 * vertices).sin().prod(1, keepdim=True)), faces)
+from oneview.meshes import Mesh
 
 
 def _k_neighbors(count: int, k: int, on_surface: bool) -> Row:
@@ -56,7 +51,7 @@ def _open3d(points: Tensor, mesh: Mesh) -> Timing | None:
 
 
 def _point_to_mesh(count: int, level: int, near: bool) -> Iterator[Row]:
-    mesh = _lumpy_ball(level)
+    mesh = lumpy_ball(level)
     points = 3 * torch.rand(count, 3, generator=torch.Generator().manual_seed(0)) - 1.5
     if near:
         points = F.normalize(points)
@@ -67,7 +62,7 @@ def _point_to_mesh(count: int, level: int, near: bool) -> Iterator[Row]:
 
 
 def _silhouettes(batch: int, level: int, size: int, with_peer: bool = False) -> Iterator[Row]:
-    mesh = _lumpy_ball(level)
+    mesh = lumpy_ball(level)
     vertices = (mesh.vertices + torch.tensor([0, 0, 3])).repeat(batch, 1, 1).requires_grad_()
     scene = vertices, mesh.faces, centred_intrinsics(size, (size, size)), (size, size)
     hit = rasterize(*scene)
@@ -81,18 +76,13 @@ def _silhouettes(batch: int, level: int, size: int, with_peer: bool = False) -> 
     def antialias() -> None:
         torch.autograd.grad(hit.antialias(mask), vertices, upstream[0], retain_graph=True)
 
-    def silhouette() -> float:
-        drawn = rasterize(*scene)
-        coverage = drawn.antialias(drawn.mask[..., None]).mean()
-        torch.autograd.grad(coverage, vertices)
-        return coverage.item()
-
     work = f"forward and backward, {batch} x {len(mesh.faces):,} faces, {size} px"
     yield beside(f"Antialias {work}", timed(antialias), "our rasterize", timed(draw), target=0.5)
     if with_peer:
+        ours = timed(silhouette_with_gradients, *scene[:3], size)
         theirs = pytorch3d("soft_silhouette", vertices.detach(), *scene[1:3], size)
         # A soft silhouette reaches a little beyond the true one.
-        yield beside(f"A silhouette {work}", timed(silhouette), "PyTorch3D", theirs, target=500, tolerance=0.15)
+        yield beside(f"A silhouette {work}", ours, "PyTorch3D", theirs, target=500, tolerance=0.15)
 
 
 def rows() -> Iterator[Row]:

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from oneview.cameras import centred_intrinsics, resize_intrinsics, rotation
 from oneview.datamodules.photos.camera import photo_intrinsics
 from oneview.kernels import chamfer_distance, rasterize
+from oneview.meshes import Mesh, icosphere
 from oneview.meshes.batch import grid_faces
 
 
@@ -72,6 +73,12 @@ def balls(batch: int, size: int, radius: float = 11.5) -> Tensor:
     return (cells.norm(dim=1) <= radius).view(size, size, size).repeat(batch, 1, 1, 1)
 
 
+def lumpy_ball(level: int) -> Mesh:
+    """Return an icosphere of this level, with bumps."""
+    vertices, faces = icosphere(level)
+    return Mesh(vertices * (1 + 0.15 * (4 * vertices).sin().prod(1, keepdim=True)), faces)
+
+
 def our_chamfer(x: Tensor, y: Tensor) -> Tensor:
     """Return the chamfer distance alone, without the normal loss."""
     loss, _ = chamfer_distance(x, y)
@@ -93,3 +100,12 @@ def rasterize_with_gradients(vertices: Tensor, faces: Tensor, intrinsics: Tensor
     mean_depth = rasterize(vertices, faces, intrinsics, (image_size, image_size)).depth.mean()
     torch.autograd.grad(mean_depth, vertices)
     return mean_depth.detach()
+
+
+def silhouette_with_gradients(vertices: Tensor, faces: Tensor, intrinsics: Tensor, image_size: int) -> Tensor:
+    """Draw a `Scene`'s antialiased outlines forward and backward, and return the mean coverage."""
+    vertices = vertices.detach().requires_grad_()
+    hit = rasterize(vertices, faces, intrinsics, (image_size, image_size))
+    coverage = hit.antialias(hit.mask[..., None]).mean()
+    torch.autograd.grad(coverage, vertices)
+    return coverage.detach()

@@ -43,6 +43,7 @@ class PaperModule(LightningModule):
     """
 
     PAPER: str | None = None  # its name in the table of papers
+    PLAIN_STACKS: tuple[type, ...] = (nn.Sequential,)  # the kinds of submodule that `compile_step` compiles
 
     scores: Metric  # which the validation and test steps update
     main_score: str | None = None  # the highest on validation data picks best.ckpt. None keeps the last weights
@@ -98,7 +99,7 @@ class PaperModule(LightningModule):
 
         By default that is each plain stack of layers, as the rest may change shape from step to step.
         """
-        stacks = list(_outermost_stacks(self))
+        stacks = list(_outermost(self, self.PLAIN_STACKS))
         torch._dynamo.config.recompile_limit += _GRAPHS_PER_STACK * len(stacks)  # which they share, being of one class
         for stack in stacks:
             stack.forward = torch.compile(stack.forward, mode=mode)
@@ -256,9 +257,9 @@ def propagate_nonfinite(loss: Tensor) -> Tensor:
     return loss * (1 + 0 * loss.detach())
 
 
-def _outermost_stacks(module: nn.Module) -> Iterator[nn.Module]:
+def _outermost(module: nn.Module, kinds: tuple[type, ...]) -> Iterator[nn.Module]:
     for child in module.children():
-        yield from [child] if isinstance(child, nn.Sequential) else _outermost_stacks(child)
+        yield from [child] if isinstance(child, kinds) else _outermost(child, kinds)
 
 
 def _with_constructors(module_class: type) -> list[type]:

@@ -59,6 +59,22 @@ def tubular_chair(shop: Workshop, random: Generator) -> None:
     shop.cushion(around(0, width), (back_bottom, top), back_z, 0.06, material, lean, bend=0.03)
 
 
+def moulded_chair(shop: Workshop, random: Generator) -> None:
+    """Build a chair in one piece, whose back legs rise to an arched back that is open below its top."""
+    width, depth, height, top = random.uniform([0.38, 0.36, 0.42, 0.76], [0.5, 0.46, 0.47, 0.92])
+    radius, splay, lean, arch = random.uniform([0.013, 0, 0.05, 0.02], [0.024, 0.07, 0.25, 0.12])
+    x = width / 2 - radius
+    z = depth / 2 - radius
+    top_z = z + lean * (top - height)
+    shop.tube_pair([(x + splay / 2, 0, -z - splay / 2), (x, height, -z)], radius, FRAME)
+    rise = [(x + splay / 2, 0, z + splay), (x, height, z), (x, top - arch, top_z), (x - arch, top, top_z + 0.01)]
+    shop.tube_pair([*rise, (0, top, top_z + 0.02)], radius, FRAME)
+    shop.cushion(around(0, width), (height - 0.02, height + 0.02), around(0, depth), 0.06, FRAME)
+    band = top - random.uniform(0.08, 0.3), top
+    band_z = around(z + lean * (band[0] - height) + 0.02, 0.02)
+    shop.cushion(around(0, width - radius), band, band_z, 0.06, FRAME, lean, bend=0.02)
+
+
 def swivel_chair(shop: Workshop, random: Generator) -> None:
     """Build an office chair on a star of castors, with a low or a high back, and perhaps arms."""
     width, depth, height, reach = random.uniform([0.4, 0.4, 0.4, 0.26], [0.58, 0.52, 0.52, 0.35])

@@ -46,19 +46,19 @@ def photograph(
     side: int,
     random: Generator,
     backdrops: Sequence[Path] = (),
-    has_front: bool = True,
+    usual_azimuth: float | None = 0,
     paint: TexturedMesh | None = None,
 ) -> Photo:
     """Take a `side` x `side` picture of the first of the `pieces`, with whatever is seen of the others.
 
     Args:
         backdrops: photos to stand the pieces in front of.
-        has_front: whether most views should be from the side that faces -z.
+        usual_azimuth: in degrees from the side that faces -z, around which most views are. None favours no side.
         paint: the first piece's own colours, on the same faces.
     """
     setting = random.choice(["room", "picture", "catalogue"], p=[0.5, 0.15, 0.35])
     for _ in range(_ATTEMPTS):
-        shot, seen_share = _shoot(pieces, setting == "room", has_front, side, random)
+        shot, seen_share = _shoot(pieces, setting == "room", usual_azimuth, side, random)
         if seen_share >= _LEAST_SEEN:
             break
     screen = FLOOR  # the material that shows the backdrop, with the shadows that fall on it
@@ -73,14 +73,14 @@ def photograph(
 
 
 def _shoot(
-    pieces: Sequence[Placed], in_room: bool, has_front: bool, side: int, random: Generator
+    pieces: Sequence[Placed], in_room: bool, usual_azimuth: float | None, side: int, random: Generator
 ) -> tuple[_Shot, float]:
     """Draw a view and a room, and return them with the share of the main piece that is not hidden."""
     dressed = [placed.moved(placed.piece.dressed) for placed in pieces]
     occupied = merge(dressed).vertices
-    framed = occupied if chance(random, 0.5) else dressed[0].vertices
+    framed = occupied if chance(random, 0.4) else dressed[0].vertices
     focal_length_mm = float(np.exp(random.uniform(np.log(26), np.log(70 if in_room else 120))))
-    pose = _random_pose(framed, focal_length_mm, has_front, random)
+    pose = _random_pose(framed, focal_length_mm, usual_azimuth, random)
     intrinsics = centred_intrinsics(focal_length_mm * side / SENSOR_WIDTH_MM, (side, side))
     room = furnished_room(occupied, _eye(pose), random) if in_room else floor_alone()
     scene = merge([*dressed, *room.parts])
@@ -105,15 +105,17 @@ def _shoot(
     return _Shot(pose, focal_length_mm, room, scene, hit, sightings), seen_shares[0]
 
 
-def _random_pose(framed: Tensor, focal_length_mm: float, has_front: bool, random: Generator) -> Tensor:
+def _random_pose(framed: Tensor, focal_length_mm: float, usual_azimuth: float | None, random: Generator) -> Tensor:
     """Draw a (3, 4) view that the (N, 3) points fill by half or more, and that sometimes cuts them off."""
-    azimuth = random.uniform(-70, 70) if has_front and chance(random, 0.8) else random.uniform(-180, 180)
+    azimuth = random.uniform(-180, 180)
+    if usual_azimuth is not None and chance(random, 0.8):
+        azimuth = usual_azimuth + random.uniform(-70, 70)
     angles = azimuth, random.triangular(0, 14, 45), random.normal(0, 2)
     fill = random.uniform(1, 1.2) if chance(random, 0.06) else random.triangular(0.55, 1, 1)
     centre = (framed.amin(0) + framed.amax(0)) / 2
     pose = framing_pose(framed - centre, angles, focal_length_mm / SENSOR_WIDTH_MM, fill, random)
     pose[:, 3] -= pose[:, :3] @ centre
-    return pose if _eye(pose)[1] > 0.05 else _random_pose(framed, focal_length_mm, has_front, random)
+    return pose if _eye(pose)[1] > 0.05 else _random_pose(framed, focal_length_mm, usual_azimuth, random)
 
 
 def _eye(pose: Tensor) -> Tensor:
@@ -165,13 +167,17 @@ def _power(values: Tensor, exponent: float) -> Tensor:
 
 
 def _materials(room: Workshop, pieces: Sequence[Placed], random: Generator) -> tuple[list[finishes.Finish], Tensor]:
-    """Return the finishes, the room's first, and each face's number among them. Copies of a piece look alike."""
+    """Return the finishes, the room's first, and each face's number among them.
+
+    Copies of a piece look alike, and so do the pieces of some scenes, so that colour alone cannot tell them apart.
+    """
     table = [finishes.flooring(random), finishes.wall(random), *(finishes.fabric(random, 0.4) for _ in CLUTTER)]
     first_of_piece: dict[int, int] = {}
+    suite = finishes.piece_finishes(random) if chance(random, 0.35) else None
     materials = []
     for placed in pieces:
         if id(placed.piece) not in first_of_piece:
             first_of_piece[id(placed.piece)] = len(table)
-            table += finishes.piece_finishes(random)
+            table += suite or finishes.piece_finishes(random)
         materials.append(first_of_piece[id(placed.piece)] + placed.piece.materials)
     return table, torch.cat([*materials, torch.tensor(room.materials)])

@@ -45,6 +45,15 @@ def chairs_around(table: Piece, chair: Piece, random: Generator) -> list[Placed]
     return [place(chair, x, z, degrees + random.normal(0, 10)) for x, z, degrees in taken]
 
 
+def table_before(table: Piece, random: Generator) -> Placed:
+    """Stand a table in front of the main piece, which is a chair that has been drawn out from it and turned."""
+    half_width, _, half_depth = _reach(table.mesh)
+    degrees = random.normal(0, 20)
+    offset = torch.tensor([random.uniform(-0.6, 0.6) * half_width, 0, -half_depth - random.uniform(0.1, 0.5)])
+    x, _, z = (rotation("y", degrees) @ offset.float()).tolist()
+    return place(table, x, z, 180 + degrees)
+
+
 def beside(main: Piece, other: Piece, random: Generator) -> Placed:
     """Stand a piece to the left or right of the main one, in line with it or turned."""
     degrees = random.choice([0, random.uniform(0, 360)])

@@ -106,7 +106,7 @@ def _write_scenes(root: Path, config: MeshScenesConfig, backdrops: Backdrops, jo
     """Write some photos and masks of one mesh, and return their entries for the manifest."""
     vertices, faces = read_mesh(root / job.mesh_file)
     lowest = torch.tensor([0, vertices[:, 1].min(), 0])
-    has_front = config.front_of(job.category) is not None
+    usual_azimuth = None if config.front_of(job.category) is None else 0
     paint = read_textured_mesh(job.source) if config.textures else None
     entries = []
     for view in job.views:
@@ -115,7 +115,7 @@ def _write_scenes(root: Path, config: MeshScenesConfig, backdrops: Backdrops, jo
         standing = Mesh((vertices - lowest) * scale, faces)
         materials = faces.new_full((len(faces),), random.choice([FRAME, SOFT]))
         piece = Piece(job.category, standing, standing, materials)
-        photo = photograph([place(piece)], config.side, random, backdrops.photos, has_front, paint)
+        photo = photograph([place(piece)], config.side, random, backdrops.photos, usual_azimuth, paint)
         if not photo.sightings:  # a flat mesh, edge on
             continue
         _, mask, pose, _ = photo.sightings[0]

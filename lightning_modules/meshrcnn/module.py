@@ -13,6 +13,7 @@ from torch import Tensor
 
 from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.lightning_modules.base import Media, PaperModule
+from oneview.lightning_modules.meshrcnn.backbones import ResNet
 from oneview.lightning_modules.meshrcnn.compact.model import CompactModel
 from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
 from oneview.lightning_modules.meshrcnn.losses import mask_loss, mesh_losses, silhouette_loss, voxel_loss
@@ -30,6 +31,7 @@ class MeshRCNN(PaperModule):
     """A batch is a list of `Scene`s, or for ShapeNet, `Views`."""
 
     PAPER = "meshrcnn"
+    PLAIN_STACKS = (*PaperModule.PLAIN_STACKS, ResNet)
 
     config: MeshRCNNConfig
     data: MeshDataConfig
