@@ -21,6 +21,7 @@ from oneview.datamodules.sampling import Draw, Grouping, RankSampler, ShuffledPa
 from oneview.errors import InputError
 from oneview.files import cache_folder, digest
 from oneview.limits import AtLeast
+from oneview.media.drawing import write_png
 from oneview.terminal import Table
 
 __all__ = ["PREVIEWS", "DataConfig", "DataModule", "Draw", "Provenance", "previews_by_class"]
@@ -105,6 +106,17 @@ class DataModule(LightningDataModule):
     def examples(self) -> Iterable[Image.Image]:
         """Return the preview batch's input pictures, to try `oneview predict` on."""
         return []
+
+    def input_files(self, split: str, folder: Path) -> list[Path]:
+        """Return a split's input pictures, for `oneview predict --split`. Those that are no files go into `folder`."""
+        for name, picture in self.input_pictures(split):
+            folder.mkdir(parents=True, exist_ok=True)
+            write_png(folder / f"{name}.png", picture)
+        return [folder]
+
+    def input_pictures(self, split: str) -> Iterable[tuple[str, Image.Image]]:
+        """Yield a split's inputs as the model gets them, each with a name that starts with its number."""
+        raise InputError(f"{type(self).__name__} cannot list its inputs. Give it an `input_pictures` method.")
 
     def summary(self) -> Table:
         """Check the data, and count it."""

@@ -1,12 +1,16 @@
 """What `oneview predict` needs from each paper."""
 
-from collections.abc import Collection, Mapping, Sequence
+import copy
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from PIL import Image
 
-from oneview.media.drawing import contact_sheet
+from oneview.errors import InputError
+from oneview.media.drawing import contact_sheet, write_png
 from oneview.media.inputs import Input
 from oneview.pages import Note
 
@@ -26,6 +30,7 @@ class PredictOptions(NamedTuple):
     focal_length_35mm: float | None = None
     min_score: float = 0.5
     stages: bool = False  # also write the voxels and each stage's mesh
+    frames: bool = False  # also write a folder for each frame of a video
 
     def given(self) -> list[str]:
         """Name the options that differ from their defaults."""
@@ -37,6 +42,12 @@ class PredictOptions(NamedTuple):
         return None if self.whole else self.crop or "own"
 
 
+class Job(NamedTuple):
+    source: Input
+    number: int  # its place among the inputs
+    animate: bool
+
+
 class ResultWriter:
     """Writes a folder in `out` for each input."""
 
@@ -45,12 +56,18 @@ class ResultWriter:
     SHOWN: ClassVar[Mapping[str, str]] = {}  # the pictures and the GLB mesh that go on the page, and what each shows
     LINKED: ClassVar[Mapping[str, str]] = {"summary.png": "All on one sheet"}  # files beside the page, and links' words
 
+    # With a batch size, several workers call `write_batch` at once, each on a copy of the writer. A copy hands back
+    # only what it has added to the `GATHERED` lists, each of which is kept up to the length that is given here.
+    BATCH_SIZE: ClassVar[int | None] = None
+    GATHERED: ClassVar[Mapping[str, int]] = {"problems": sys.maxsize, "rows": _SUMMARY_ROWS}
+
     def __init__(self, module: Any, out: Path, options: PredictOptions) -> None:
         self.module = module
         self.out = out
         self.options = options
         self.problems: list[str] = []
         self.rows: list[Mapping[str, Image.Image]] = []
+        self._most_rows = _SUMMARY_ROWS
 
     def select(self, inputs: Sequence[Input]) -> Sequence[Input]:
         """Return the inputs that get a folder."""
@@ -60,13 +77,40 @@ class ResultWriter:
         """Write one input's folder. An `InputError` is reported at the end, and the other inputs are still done."""
         raise NotImplementedError
 
+    def write_batch(self, jobs: Sequence[Job]) -> None:
+        """Write several inputs' folders, by default one after another."""
+        for job in jobs:
+            with self.noting_problems():
+                self.write(job.source, job.animate)
+
+    @contextmanager
+    def noting_problems(self) -> Iterator[None]:
+        """End the block at an `InputError`, and keep that for the report."""
+        try:
+            yield
+        except InputError as error:
+            self.problems.append(str(error))
+
+    def write_apart(self, jobs: Sequence[Job]) -> dict[str, list]:
+        """Write a batch without changing this writer, and return what is to be gathered."""
+        lists: dict[str, list] = {name: [] for name in self.GATHERED}
+        twin = copy.copy(self)
+        vars(twin).update(lists, _most_rows=_SUMMARY_ROWS - jobs[0].number)
+        twin.write_batch(jobs)
+        return lists
+
+    def gather(self, lists: Mapping[str, list]) -> None:
+        for name, most in self.GATHERED.items():
+            kept = getattr(self, name)
+            kept += lists[name][: most - len(kept)]
+
     def notes(self, folder: Path) -> Sequence[Note]:
         """Return what the page says in words about one input's results."""
         return ()
 
     @property
     def summary_has_room(self) -> bool:
-        return len(self.rows) < _SUMMARY_ROWS
+        return len(self.rows) < self._most_rows
 
     def summarize(self, panels: Mapping[str, Image.Image]) -> None:
         """Add a row, by caption, to `summary.png`, if it has room."""
@@ -75,4 +119,5 @@ class ResultWriter:
 
     def finish(self) -> None:
         if self.rows:
-            contact_sheet(list(self.rows[0]), [list(row.values()) for row in self.rows]).save(self.out / "summary.png")
+            sheet = contact_sheet(list(self.rows[0]), [list(row.values()) for row in self.rows])
+            write_png(self.out / "summary.png", sheet)

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -122,8 +122,11 @@ def evaluate(run: Run, overrides: Overrides = None) -> None:
 @app.command()
 def predict(
     run: Run,
-    inputs: Annotated[list[Path], typer.Argument(help="Photos, videos and folders of them.")],
     out: NewFolder,
+    inputs: Annotated[list[Path] | None, typer.Argument(help="Photos, videos and folders of them.")] = None,
+    split: Annotated[
+        Literal["train", "val", "test"] | None, typer.Option(help="A part of the run's own data, in place of inputs.")
+    ] = None,
     animations: Annotated[
         int, typer.Option(min=0, help="How many of the inputs get GIFs, which are slow to make.")
     ] = 100,
@@ -147,6 +150,7 @@ def predict(
     ] = None,
     min_score: Annotated[float, typer.Option(min=0, max=1, help="Mesh R-CNN: of a detection.")] = 0.5,
     stages: Annotated[bool, typer.Option("--stages", help="Mesh R-CNN: also write voxels and each stage.")] = False,
+    frames: Annotated[bool, typer.Option("--frames", help="Also write a folder for each frame of a video.")] = False,
     paper: Annotated[str | None, typer.Option(help="For a model of your own: its code, as file.py:NAME.")] = None,
 ) -> None:
     """Turn photos and videos into shapes or possible futures, as pictures, meshes and animations."""
@@ -154,6 +158,10 @@ def predict(
     from oneview.lightning_modules.writer import PredictOptions
     from oneview.media.cropping import parse_crop
 
+    if bool(inputs) == bool(split):
+        raise InputError("Give either some photos, videos or folders, or --split.")
+    if split and (crop or faces or whole):
+        raise InputError("--split frames each sample as training does. Leave out --crop, --faces and --whole.")
     if sum([bool(crop), faces, whole]) > 1:
         raise InputError("Give only one of --crop, --faces and --whole.")
     if focal_length_px and focal_length_35mm:
@@ -171,8 +179,9 @@ def predict(
         focal_length_35mm=focal_length_35mm,
         min_score=min_score,
         stages=stages,
+        frames=frames,
     )
-    runs.predict(run, inputs, out, options, [f"paper={paper}"] if paper else [])
+    runs.predict(run, inputs or [], out, options, [f"paper={paper}"] if paper else [], split)
 
 
 @app.command("import")

@@ -23,7 +23,7 @@ from oneview.errors import InputError
 from oneview.files import write_json
 from oneview.limits import AtLeast, Between
 from oneview.meshes import Mesh
-from oneview.meshes.files import write_mesh
+from oneview.meshes.export import write_mesh
 
 SPLIT_NAME = "generated"  # for `data.split`
 

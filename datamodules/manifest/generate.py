@@ -27,7 +27,8 @@ from oneview.errors import InputError
 from oneview.files import write_json
 from oneview.limits import AtLeast, Between
 from oneview.meshes.batch import Mesh, normalized
-from oneview.meshes.files import read_centred_mesh, read_mesh, read_textured_mesh, write_mesh
+from oneview.meshes.export import write_mesh
+from oneview.meshes.files import read_centred_mesh, read_mesh, read_textured_mesh
 
 _HELD_OUT_SHARE = 0.025  # of the scenes, for each of val and test
 _SCENES_A_JOB = 32

@@ -1,5 +1,6 @@
 """The settings and the base class of the synthetic shapes' and the videos' DataModules."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -48,6 +49,13 @@ class MotionDataModule(DataModule):
 
     def examples(self) -> list[Image.Image]:
         return [as_picture(frame) for frame in self.preview_batch().first]
+
+    def input_pictures(self, split: str) -> Iterator[tuple[str, Image.Image]]:
+        dataset = self.dataset(split)
+        for number in range(len(dataset)):
+            pair = dataset.__getitems__([number])
+            yield f"{number:06}_im1", as_picture(pair.first[0])
+            yield f"{number:06}_im2", as_picture(pair.second[0])
 
     def preview(self) -> Image.Image:
         batch = self.preview_batch()

@@ -1,5 +1,6 @@
 """The DataModule for Unsup3D's photo collections."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +24,7 @@ from oneview.media.drawing import as_picture, contact_sheet
 from oneview.terminal import Table
 
 _AUTHORS_FOLDERS = ("cat_combined", "syncar", "synface")  # as their archives unpack
+_LONGEST_STEM = 50  # which keeps a name within a file system's limit in any script
 _PREVIEW_SIDE = 128
 
 
@@ -101,6 +103,12 @@ class PhotosDataModule(DataModule):
 
     def examples(self) -> list[Image.Image]:
         return [as_picture((image + 1) / 2) for image in self.preview_batch().image]
+
+    def input_pictures(self, split: str) -> Iterator[tuple[str, Image.Image]]:
+        dataset = self.dataset(split)
+        for number, name in enumerate(dataset.names):
+            (image,) = dataset.__getitems__([number]).image
+            yield f"{number:06}_{Path(name).stem[-_LONGEST_STEM:]}", as_picture((image + 1) / 2)
 
     def summary(self) -> Table:
         rows = [

@@ -1,6 +1,7 @@
 """The Pix3D DataModule."""
 
 from functools import cached_property
+from pathlib import Path
 from statistics import median
 
 from PIL import Image
@@ -146,6 +147,9 @@ class Pix3DDataModule(DataModule):
 
     def examples(self) -> list[Image.Image]:
         return [to_pil_image(scene.image) for scene in self.preview_batch()]
+
+    def input_files(self, split: str, folder: Path) -> list[Path]:
+        return [record.image for record in self.dataset(split).records]
 
     def summary(self) -> Table:
         rows = []

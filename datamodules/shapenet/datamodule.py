@@ -1,5 +1,6 @@
 """The ShapeNet DataModule."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -75,6 +76,11 @@ class ShapeNetDataModule(DataModule):
 
     def examples(self) -> list[Image.Image]:
         return [to_pil_image(image) for image in self.preview_batch().views.image]
+
+    def input_pictures(self, split: str) -> Iterator[tuple[str, Image.Image]]:
+        dataset = self.dataset(split)
+        for number in range(len(dataset)):
+            yield f"{number:06}", to_pil_image(dataset[number].image)
 
     def summary(self) -> Table:
         rows = [[split, str(len(dataset.models)), str(len(dataset))] for split, dataset in self.parts.items()]

@@ -14,7 +14,7 @@ from oneview.datamodules.shapenet.layout import SPLIT_FILE, Model
 from oneview.errors import InputError
 from oneview.files import write_json
 from oneview.meshes import Mesh
-from oneview.meshes.files import write_mesh
+from oneview.meshes.export import write_mesh
 
 # The range of R2N2's azimuths, elevations and distances.
 _VIEWS_FROM = [0, 25, 0.65]

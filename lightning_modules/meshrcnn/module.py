@@ -118,7 +118,8 @@ class MeshRCNN(PaperModule):
         min_score: float = 0.5,
     ) -> Reconstruction:
         """Reconstruct one photo. The focal length is otherwise EXIF's, or assumed. A ShapeNet model's is fixed."""
-        return self.model.reconstruct(image, FocalLength(focal_length_px, focal_length_35mm), min_score)
+        framed = self.model.frame(image, FocalLength(focal_length_px, focal_length_35mm))
+        return self.model.reconstruct([framed], min_score)[0]
 
     def load_initial_weights(self) -> None:
         self.model.load_pretrained()

@@ -11,7 +11,7 @@ from oneview.lightning_modules.base import Media
 from oneview.lightning_modules.meshrcnn.config import MeshConfig, MeshRCNNConfig
 from oneview.lightning_modules.meshrcnn.frustum import Frustums
 from oneview.lightning_modules.meshrcnn.heads import MeshHead, VoxelHead
-from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
+from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Framed, Reconstruction
 from oneview.lightning_modules.meshrcnn.smooth.head import SmoothMeshHead
 from oneview.lightning_modules.metrics import RowMetric
 from oneview.media.images import ImageSource
@@ -131,8 +131,12 @@ class Network(nn.Module):
         """Return a batch's images and their cameras, as `find_objects` takes them."""
         raise NotImplementedError
 
-    def reconstruct(self, image: ImageSource, focal_length: FocalLength, min_score: float) -> Reconstruction:
-        """Return the objects in a photo of any size, in its own pixels."""
+    def frame(self, image: ImageSource, focal_length: FocalLength) -> Framed:
+        """Read a photo of any size, and find its camera."""
+        raise NotImplementedError
+
+    def reconstruct(self, photos: Sequence[Framed], min_score: float) -> list[Reconstruction]:
+        """Return the objects in each photo, in its own pixels."""
         raise NotImplementedError
 
     def draw(self, batch: Any) -> Media:

@@ -44,6 +44,18 @@ class Reconstruction(NamedTuple):
     objects: list[Found]  # by falling score
 
 
+class Framed(NamedTuple):
+    """A photo that is ready for the network."""
+
+    photo: Image.Image
+    intrinsics: Tensor  # (3, 3), of the photo
+    focal_length_from: str
+    image: Tensor  # (3, H, W) bytes, at the network's size
+
+    def with_objects(self, objects: list[Found]) -> Reconstruction:
+        return Reconstruction(self.photo, self.intrinsics, self.focal_length_from, objects)
+
+
 class FocalLength(NamedTuple):
     """What the user has said of it, if anything."""
 

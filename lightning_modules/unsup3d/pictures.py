@@ -1,7 +1,7 @@
 """Panels and animations of what the model sees in an image."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import torch
 from PIL import Image
@@ -13,7 +13,7 @@ from oneview.lightning_modules.base import Media
 from oneview.lightning_modules.unsup3d.geometry import Camera, view_matrices
 from oneview.lightning_modules.unsup3d.model import BORDER_COLUMNS, Autoencoder, Factors, Light, lit
 from oneview.lightning_modules.unsup3d.prediction import Analysis, analyse, surface
-from oneview.media.drawing import as_picture, contact_sheet
+from oneview.media.drawing import as_picture, as_pictures, contact_sheet
 
 PANEL_SIDE = 128
 _FRAMES = 36
@@ -61,7 +61,7 @@ def turned(camera: Camera, factors: Factors, yaws: Tensor, side: int) -> tuple[T
     """Draw the textured and the bare surface (B, 3, side, side) on white, turned by `yaws` (B,) in degrees."""
     normals = camera.normals(factors.depth)
     colors = (lit(factors.albedo, factors.shading(normals)) + 1) / 2
-    grey = _grey_light(normals, 0.3, 0.4).shade(normals)
+    grey = _grey_light(normals, [(0.3, 0.4)]).shade(normals)
     shown = torch.zeros_like(grey)
     shown[..., BORDER_COLUMNS + 1 : -BORDER_COLUMNS - 1] = 1  # the border is a fixed wall, and not the object
     per_vertex = torch.cat([colors, grey, shown], 1).flatten(2).mT  # (B or 1, S x S, 5)
@@ -75,22 +75,24 @@ def turned(camera: Camera, factors: Factors, yaws: Tensor, side: int) -> tuple[T
     return drawn[:, :3], drawn[:, 3:4].expand(-1, 3, -1, -1)
 
 
-def turntable(camera: Camera, factors: Factors, side: int) -> Iterator[Image.Image]:
+def turntable(camera: Camera, factors: Factors, side: int) -> list[Image.Image]:
     """Animate one image's surface, swinging 60 degrees each way."""
-    phases = torch.arange(_FRAMES, device=factors.depth.device) * 2 * math.pi / _FRAMES
-    return map(as_picture, torch.cat(turned(camera, factors, 60 * phases.sin(), side), 3))
+    phases = torch.linspace(-math.pi / 2, math.pi / 2, _FRAMES // 2 + 1, device=factors.depth.device)
+    one_way = as_pictures(torch.cat(turned(camera, factors, 60 * phases.sin(), side), 3))
+    front = len(one_way) // 2
+    return one_way[front:] + one_way[-2:0:-1] + one_way[:front]
 
 
-def relighting(camera: Camera, factors: Factors, side: int) -> Iterator[Image.Image]:
+def relighting(camera: Camera, factors: Factors, side: int) -> list[Image.Image]:
     """Animate one image's canonical view under a circling light, beside the shading alone."""
     normals = camera.normals(factors.depth)
-    for frame in range(_FRAMES):
-        angle = 2 * math.pi * frame / _FRAMES
-        shading = _grey_light(normals, math.cos(angle), math.sin(angle)).shade(normals)
-        both = torch.cat([(factors.albedo + 1) / 2 * shading * 1.3, shading.expand(-1, 3, -1, -1)], 3)
-        yield as_picture(both[0]).resize((2 * side, side), Image.Resampling.BILINEAR)
+    angles = (2 * math.pi * frame / _FRAMES for frame in range(_FRAMES))
+    shading = _grey_light(normals, [(math.cos(angle), math.sin(angle)) for angle in angles]).shade(normals)
+    both = torch.cat([(factors.albedo + 1) / 2 * shading * 1.3, shading.expand(-1, 3, -1, -1)], 3)
+    return [picture.resize((2 * side, side), Image.Resampling.BILINEAR) for picture in as_pictures(both)]
 
 
-def _grey_light(like: Tensor, x: float, y: float) -> Light:
+def _grey_light(like: Tensor, slopes: Sequence[tuple[float, float]]) -> Light:
+    """Return a light for each direction's x/z and y/z."""
     ambient, diffuse = like.new_tensor(_GREY_LIGHT)[:, None]
-    return Light(ambient, diffuse, F.normalize(like.new_tensor([[x, y, 1]])))
+    return Light(ambient, diffuse, F.normalize(like.new_tensor([[x, y, 1] for x, y in slopes])))

@@ -1,34 +1,51 @@
 """`oneview predict` for Unsup3D."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from lightning_utilities import apply_to_collection
 from PIL import Image
+from torch import Tensor
 
 from oneview.datamodules.photos.camera import FARTHEST, NEAREST
 from oneview.datamodules.photos.dataset import to_signed
+from oneview.errors import InputError
 from oneview.files import write_json
+from oneview.lightning_modules.frame_writer import VIDEO_PANEL, FrameWriter
 from oneview.lightning_modules.unsup3d import pictures
-from oneview.lightning_modules.unsup3d.model import Light
+from oneview.lightning_modules.unsup3d.model import Factors, Light
 from oneview.lightning_modules.unsup3d.module import Unsup3D
-from oneview.lightning_modules.unsup3d.prediction import Analysis, analyse, frame_photo, surface
-from oneview.lightning_modules.writer import ResultWriter
+from oneview.lightning_modules.unsup3d.prediction import analyse, frame_photo, surface
+from oneview.media.animations import write_gif
 from oneview.media.cropping import Box, cut_out, face_box
-from oneview.media.drawing import as_picture
-from oneview.media.inputs import Input
-from oneview.media.video import is_video, read_pictures, write_gif
-from oneview.meshes.files import for_viewers, write_textured_mesh
+from oneview.media.drawing import as_pictures, write_png
+from oneview.media.images import read_image
+from oneview.meshes.export import for_viewers, write_textured_mesh
 
+_VIDEO_PANELS = "input", "reconstruction", "normals", "albedo", "turned", "turned_shape"
 _ANIMATION_SIDE = 192
 
 
-class SurfaceWriter(ResultWriter):
-    """A video gets a folder for each frame."""
+class _Crop(NamedTuple):
+    box: Box
+    picture: Image.Image
 
-    OPTIONS = ("crop", "whole", "faces")
+
+class _Surface(NamedTuple):
+    box: Box
+    factors: Factors  # a batch of one, with the photo's texture as its albedo
+    panels: dict[str, Image.Image]
+    texture: Image.Image
+
+
+class SurfaceWriter(FrameWriter[_Crop, _Surface]):
+    BATCH_SIZE = 16
+    OPTIONS = ("crop", "whole", "faces", "frames")
     TITLE = "Unsup3D: shape from one photo"
     SHOWN: ClassVar = {
+        **VIDEO_PANEL,
         "input.png": "The part of the photo that the model saw.",
         "reconstruction.png": "The photo drawn again, from the shape, colour, light and view that the model found.",
         "normals.png": "The shape from the front. Each colour is a direction in which the surface faces.",
@@ -40,56 +57,61 @@ class SurfaceWriter(ResultWriter):
 
     module: Unsup3D
 
-    def write(self, source: Input, animate: bool) -> None:
+    def prepare(self, picture: Path | Image.Image, name: str) -> _Crop:
+        photo = read_image(picture)
         data = self.module.data
-        for number, frame in enumerate(read_pictures(source.path)):
-            name = f"{source.name}/{number:06}" if is_video(source.path) else source.name
-            box = face_box(frame) if self.options.faces else frame_photo(frame, data, self.options.framing, source.path)
-            if box is None:
-                self.problems.append(f"{name}: no face was found. Frame it with --crop instead.")
-                continue
-            image = to_signed(np.array(cut_out(frame, box, data.size))[None])
-            analysis = analyse(self.module.model, image.to(self.module.device))
+        box = face_box(photo) if self.options.faces else frame_photo(photo, data, self.options.framing, name)
+        if box is None:
+            raise InputError(f"No face was found in {name}. Frame it with --crop instead.")
+        return _Crop(box, cut_out(photo, box, data.size))
 
-            folder = self.out / name
-            folder.mkdir(parents=True)
-            self._write_panels(analysis, folder, summarize=number == 0)
-            self._write_surface(analysis, folder)
-            self._write_view(analysis, box, folder)
-            if animate and not is_video(source.path):
-                self._write_animations(analysis, folder)
+    def analyse(self, batch: Sequence[_Crop]) -> list[_Surface]:
+        image = to_signed(np.stack([crop.picture for crop in batch])).to(self.module.device)
+        analysis = analyse(self.module.model, image)
+        panels = {name: as_pictures(maps) for name, maps in pictures.panels(self.module.model, analysis).items()}
+        textures = as_pictures((analysis.texture + 1) / 2)
+        return [
+            _Surface(
+                crop.box, _row(analysis.textured, row), {name: panels[name][row] for name in panels}, textures[row]
+            )
+            for row, crop in enumerate(batch)
+        ]
 
-    def _write_panels(self, analysis: Analysis, folder: Path, summarize: bool) -> None:
-        maps = {name: panel[0] for name, panel in pictures.panels(self.module.model, analysis).items()}
-        if summarize and self.summary_has_room:
-            self.summarize({name: as_picture(panel, pictures.PANEL_SIDE) for name, panel in maps.items()})
-        depth = (maps.pop("depth")[0].cpu().numpy() * 65535).round().astype(np.uint16)
-        Image.fromarray(depth).save(folder / "depth.png")
-        for name, panel in maps.items():
-            as_picture(panel).save(folder / f"{name}.png")
+    def save(self, result: _Surface, folder: Path, animate: bool) -> None:
+        camera = self.module.model.camera
+        depth = result.factors.depth[0]
+        nearness = (FARTHEST - depth) / (FARTHEST - NEAREST)
+        deep_grey = Image.fromarray((nearness.cpu().numpy() * 65535).round().astype(np.uint16))
+        for name, picture in (result.panels | {"depth": deep_grey, "texture": result.texture}).items():
+            write_png(folder / f"{name}.png", picture)
+        write_json(folder / "view.json", self.record(result), indent=2)
 
-    def _write_surface(self, analysis: Analysis, folder: Path) -> None:
-        texture = as_picture((analysis.texture[0] + 1) / 2)
-        texture.save(folder / "texture.png")
-        mesh, uv = surface(self.module.model.camera, analysis.factors.depth[0])
+        mesh, uv = surface(camera, depth)
         for suffix in ("glb", "obj"):
-            write_textured_mesh(folder / f"mesh.{suffix}", for_viewers(mesh), uv, texture)
+            write_textured_mesh(folder / f"mesh.{suffix}", for_viewers(mesh), uv, result.texture)
+        if animate:
+            factors = result.factors._replace(albedo=result.factors.albedo.clamp(-1, 1))
+            write_gif(folder / "turntable.gif", pictures.turntable(camera, factors, _ANIMATION_SIDE))
+            write_gif(folder / "relighting.gif", pictures.relighting(camera, factors, _ANIMATION_SIDE))
 
-    def _write_view(self, analysis: Analysis, box: Box, folder: Path) -> None:
-        view = analysis.factors.view[0]
+    def panels(self, result: _Surface, for_video: bool) -> dict[str, Image.Image]:
+        size = pictures.PANEL_SIDE, pictures.PANEL_SIDE
+        names = _VIDEO_PANELS if for_video else result.panels
+        return {name: result.panels[name].resize(size, Image.Resampling.BILINEAR) for name in names}
+
+    def record(self, result: _Surface) -> dict[str, Any]:
+        view = result.factors.view[0]
         numbers = {
-            "crop": list(box),
+            "crop": list(result.box),
             "rotation_degrees": view[:3].rad2deg().tolist(),
             "translation": view[3:].tolist(),
             "intrinsics": self.module.model.camera.intrinsics.tolist(),
             "depth_white_to_black": [NEAREST, FARTHEST],
         }
-        if isinstance(analysis.factors.light, Light):
-            numbers |= {f"light_{name}": value[0].tolist() for name, value in analysis.factors.light._asdict().items()}
-        write_json(folder / "view.json", numbers, indent=2)
+        if isinstance(result.factors.light, Light):
+            numbers |= {f"light_{name}": value[0].tolist() for name, value in result.factors.light._asdict().items()}
+        return numbers
 
-    def _write_animations(self, analysis: Analysis, folder: Path) -> None:
-        camera = self.module.model.camera
-        textured = analysis.factors._replace(albedo=analysis.texture.clamp(-1, 1))
-        write_gif(folder / "turntable.gif", pictures.turntable(camera, textured, _ANIMATION_SIDE))
-        write_gif(folder / "relighting.gif", pictures.relighting(camera, textured, _ANIMATION_SIDE))
+
+def _row(factors: Factors, row: int) -> Factors:
+    return apply_to_collection(factors, Tensor, lambda values: values[row : row + 1])

@@ -1,5 +1,6 @@
 """Distributions over the latent code."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -42,7 +43,14 @@ class CodeBank(nn.Module):
         noise = torch.randn(count, mean.shape[1], generator=generator)
         return mean[rows] + std[rows] * noise.to(mean.device)
 
-    def most_used(self, count: int) -> Tensor:
-        """Return the dimensions whose means vary the most."""
-        variances = self.filled().mean.var(0, correction=0)
-        return variances.argsort(descending=True, stable=True)[:count]
+    def sweeps(self, count: int, shares: Sequence[float]) -> tuple[list[int], Tensor]:
+        """Return the `count` dimensions whose means vary the most, and codes (count, shares, latent).
+
+        Each is the mean code, with one of those dimensions moved to one of these quantiles.
+        """
+        means = self.filled().mean
+        dimensions = means.var(0, correction=0).argsort(descending=True, stable=True)[:count].tolist()
+        codes = means.mean(0).repeat(len(dimensions), len(shares), 1)
+        for swept, dimension in zip(codes, dimensions, strict=True):
+            swept[:, dimension] = means[:, dimension].quantile(means.new_tensor(shares))
+        return dimensions, codes

@@ -1,6 +1,6 @@
 """Sheets and animations of sampled futures, and of what the network has learnt."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import torch
 from PIL import Image
@@ -18,11 +18,11 @@ from oneview.lightning_modules.visual_dynamics.scores import (
 )
 from oneview.media.drawing import as_picture, contact_sheet
 
-Animation = list[Image.Image]
+Animation = Iterable[Image.Image]  # drawn only if it is used
 
 _SIDE = 128
 _SWEPT = 4
-_SWEEP_STEPS = 7
+_SWEPT_SHARES = 0.02, 0.18, 0.34, 0.5, 0.66, 0.82, 0.98
 _SEGMENTS_SHOWN = 12
 _PLOTTED_SAMPLES = 64  # of each frame
 
@@ -46,7 +46,7 @@ def futures_panels(first: Sequence[Tensor], futures: Sequence[Tensor]) -> tuple[
         rows += [[frame, *sampled], [torch.ones_like(frame), *(0.5 + sampled - frame)]]
     before = [[frame] * len(captions) for frame in first]
     after = [list(sampled) for sampled in futures]
-    return sheet(["input", *captions], rows), [sheet(captions, before), sheet(captions, after)]
+    return sheet(["input", *captions], rows), (sheet(captions, shown) for shown in (before, after))
 
 
 def transfer_panels(
@@ -55,9 +55,10 @@ def transfer_panels(
     """Draw the motion of each pair on its row's target."""
     moved = model.move(targets, model.encode_motion(first, second).mean)
     rows = zip(first, 0.5 + second - first, targets, 0.5 + moved - targets, moved, strict=True)
-    before = sheet(["source", "target"], list(zip(first, targets, strict=True)))
-    after = sheet(["source", "target"], list(zip(second, moved, strict=True)))
-    return sheet(["source", "its change", "target", "its change", "result"], list(rows)), [before, after]
+    before = list(zip(first, targets, strict=True))
+    after = list(zip(second, moved, strict=True))
+    animation = (sheet(["source", "target"], shown) for shown in (before, after))
+    return sheet(["source", "its change", "target", "its change", "result"], list(rows)), animation
 
 
 def extrapolation(model: LearntModel, frames: Tensor, codes: Tensor, steps: int) -> list[Tensor]:
@@ -72,22 +73,21 @@ def extrapolation_panels(model: LearntModel, known: Tensor, code: Tensor, steps:
     """Draw one clip's first frames (N, 3, S, S), and what follows the last of them."""
     history = torch.cat([known[:-1], *extrapolation(model, known[-1:], code, steps)])
     captions = numbered("given", len(known)) + numbered("predicted", steps)
-    animation = [sheet([caption], [[frame]]) for caption, frame in zip(captions, history, strict=True)]
+    animation = (sheet([caption], [[frame]]) for caption, frame in zip(captions, history, strict=True))
     return sheet(captions, [history.unbind()]), animation
 
 
 def sweep_panels(model: LearntModel, frame: Tensor) -> tuple[Image.Image, Animation]:
     """Draw the bank's mean code, with one dimension at a time moved over the range that the bank has."""
-    means = model.bank.filled().mean
-    dimensions = model.bank.most_used(_SWEPT).tolist()
-    shares = torch.linspace(0.02, 0.98, _SWEEP_STEPS, device=frame.device)
-    rows = []
-    for dimension in dimensions:
-        codes = means.mean(0).repeat(_SWEEP_STEPS, 1)
-        codes[:, dimension] = means[:, dimension].quantile(shares)
-        rows.append(list(model.move(frame[None], codes)))
-    steps = [sheet([f"dimension {n}" for n in dimensions], [column]) for column in zip(*rows, strict=True)]
-    return sheet([f"quantile {share:.2f}" for share in shares], rows), steps + steps[-2:0:-1]
+    dimensions, codes = model.bank.sweeps(_SWEPT, _SWEPT_SHARES)
+    rows = model.move(frame[None], codes.flatten(0, 1)).unflatten(0, codes.shape[:2])
+
+    def there_and_back() -> Iterator[Image.Image]:
+        steps = [sheet([f"dimension {n}" for n in dimensions], [column.unbind()]) for column in rows.unbind(1)]
+        yield from steps + steps[-2:0:-1]
+
+    captions = [f"quantile {share:.2f}" for share in _SWEPT_SHARES]
+    return sheet(captions, [row.unbind() for row in rows]), there_and_back()
 
 
 def segment_sheet(model: LearntModel, frames: Tensor, codes: Tensor) -> Image.Image:
@@ -136,4 +136,4 @@ def draw_pairs(model: LearntModel | FlowModel, batch: Pairs) -> Media:
         history = [first, *extrapolation(model, second, codes, 3)]
         captions = [*numbered("given", 2), *numbered("predicted", 3)]
         pictures["extrapolation"] = sheet(captions, list(zip(*history, strict=True)))
-    return Media(pictures, animations=animations)
+    return Media(pictures, animations={name: list(frames) for name, frames in animations.items()})

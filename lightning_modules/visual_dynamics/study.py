@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from torch import Tensor
+from PIL import Image
 
-from oneview.media.drawing import as_picture
 from oneview.pages import png_url, write_page
 
 
 class Trial(NamedTuple):
     name: str
-    first: Tensor  # (3, S, S) in [0, 1]
-    real: Tensor
-    synthetic: Tensor
+    first: Image.Image
+    real: Image.Image
+    synthetic: Image.Image
 
 
 def write_study(path: Path, trials: Sequence[Trial]) -> None:
@@ -27,7 +26,7 @@ def write_study(path: Path, trials: Sequence[Trial]) -> None:
     write_page(path, Path(__file__).with_suffix(".html"), trials=records)
 
 
-def _as_url(frame: Tensor) -> str:
+def _as_url(frame: Image.Image) -> str:
     file = io.BytesIO()
-    as_picture(frame).save(file, "png")
+    frame.save(file, "png")
     return png_url(file.getvalue())

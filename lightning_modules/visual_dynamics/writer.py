@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torchvision.transforms.functional import to_tensor
 
+from oneview.datamodules.inventory import hash_values
 from oneview.datamodules.video.layouts import second_frame
 from oneview.errors import InputError
 from oneview.lightning_modules.visual_dynamics import pictures
@@ -17,10 +18,11 @@ from oneview.lightning_modules.visual_dynamics.model import LearntModel
 from oneview.lightning_modules.visual_dynamics.module import VisualDynamics
 from oneview.lightning_modules.visual_dynamics.study import Trial, write_study
 from oneview.lightning_modules.writer import PredictOptions, ResultWriter
+from oneview.media.animations import SLOW_FRAMES_PER_SECOND, write_gif
 from oneview.media.cropping import cut_out
-from oneview.media.drawing import as_picture
+from oneview.media.drawing import as_picture, as_pictures, write_png
 from oneview.media.inputs import Input
-from oneview.media.video import SLOW_FRAMES_PER_SECOND, is_video, read_pictures, write_gif
+from oneview.media.video import is_video, read_pictures
 from oneview.terminal import say
 
 _TRIALS_PER_VIDEO = 10
@@ -29,6 +31,8 @@ _SUMMARY_SIZE = (128, 128)
 
 
 class FuturesWriter(ResultWriter):
+    BATCH_SIZE = 8
+    GATHERED: ClassVar = {**ResultWriter.GATHERED, "trials": _MOST_TRIALS}
     OPTIONS = ("crop", "whole", "samples", "motion", "steps", "seed")
     TITLE = "Visual Dynamics: what could happen next"
     SHOWN: ClassVar = {
@@ -52,7 +56,6 @@ class FuturesWriter(ResultWriter):
         super().__init__(module, out, options)
         self.motion = self._motion_source() if options.motion else None
         self.trials: list[Trial] = []
-        self.generator = torch.Generator().manual_seed(options.seed)  # for the trials
 
     def select(self, inputs: Sequence[Input]) -> Sequence[Input]:
         partners = {second_frame(source.path) for source in inputs}
@@ -62,7 +65,7 @@ class FuturesWriter(ResultWriter):
         model = self.module.model
         frames = self._read([source.path])
         futures = self.module(frames[0], self.options.samples, self.options.seed)
-        sheets = {"input": as_picture(frames[0])} | {f"sample_{n}": as_picture(f) for n, f in enumerate(futures, 1)}
+        sheets = {"input": as_picture(frames[0])} | {f"sample_{n}": f for n, f in enumerate(as_pictures(futures), 1)}
         if self.summary_has_room:
             self.summarize({name: picture.resize(_SUMMARY_SIZE) for name, picture in sheets.items()})
 
@@ -79,18 +82,22 @@ class FuturesWriter(ResultWriter):
         folder.mkdir(parents=True)
         if len(frames) > 1:
             sheets["true_next_frame"] = as_picture(frames[1])
+            self._add_trials(source.name, frames)
             if animate:
-                write_gif(folder / "true_motion.gif", map(as_picture, frames[:2]), SLOW_FRAMES_PER_SECOND)
+                write_gif(folder / "true_motion.gif", as_pictures(frames[:2]), SLOW_FRAMES_PER_SECOND)
         for name, (sheet, animation) in panels.items():
             sheets[name] = sheet
             if animate:
                 write_gif(folder / f"{name}.gif", animation, SLOW_FRAMES_PER_SECOND)
         for name, sheet in sheets.items():
-            sheet.save(folder / f"{name}.png", compress_level=1)
+            write_png(folder / f"{name}.png", sheet)
 
-        for number in range(min(len(frames) // 2, _MOST_TRIALS - len(self.trials))):
-            first, real = frames[2 * number : 2 * number + 2]
-            self.trials.append(Trial(f"{source.name}/{number}", first, real, model.sample(first, 1, self.generator)[0]))
+    def _add_trials(self, name: str, frames: Tensor) -> None:
+        """Put each pair of frames beside a sampled future. The draws follow the name, and not the order of work."""
+        generator = torch.Generator().manual_seed(hash_values(self.options.seed, name))
+        for number, (first, real) in enumerate(zip(frames[::2], frames[1::2], strict=False)):
+            synthetic = self.module.model.sample(first, 1, generator)[0]
+            self.trials.append(Trial(f"{name}/{number}", *map(as_picture, (first, real, synthetic))))
 
     def finish(self) -> None:
         super().finish()

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from oneview.errors import InputError
 
 _DETECTION_SIDE = 480
+_DETECTION_MARGIN = 0.15  # of a picture, added around it: the detector finds no face that fills its frame
+_PORTRAIT_SHARE = 0.75  # a picture whose face takes this much of its shorter side is cropped already
 _BELOW_HAIRLINE = 0.08  # of a detected face's height
 _LEAST_CROP_SHARE = 1 / 3  # of a picture's shorter side
 
@@ -99,19 +102,35 @@ def cut_out(image: Image.Image, box: Box, size: int) -> Image.Image:
 
 
 def face_box(image: Image.Image) -> Box | None:
-    """Return the largest frontal face, from brow to chin like the authors' CelebA crops, or None if there is none."""
-    from skimage import data, feature  # slow to import, and needed only here
+    """Return the largest frontal face, from brow to chin like the authors' CelebA crops, or None if there is none.
 
-    small = image.copy()
-    small.thumbnail((_DETECTION_SIDE, _DETECTION_SIDE))
-    detector = feature.Cascade(data.lbp_frontal_face_cascade_filename())
-    faces = detector.detect_multi_scale(
-        np.asarray(small), scale_factor=1.1, step_ratio=1, min_size=(32, 32), max_size=(min(small.size),) * 2
+    A portrait that is cropped already is not zoomed further.
+    """
+    side = min(max(*image.size, _DETECTION_SIDE // 4), _DETECTION_SIDE)
+    small = ImageOps.contain(image.convert("L"), (side, side))
+    margin = round(_DETECTION_MARGIN * min(small.size))
+    padded = np.pad(small, margin, mode="edge")
+    faces = _face_detector().detect_multi_scale(
+        padded, scale_factor=1.1, step_ratio=1, min_size=(32, 32), max_size=(min(padded.shape),) * 2
     )
     if not faces:
         return None
     face = max(faces, key=lambda face: face["width"])
     scale = image.width / small.width
-    top = round((face["r"] + _BELOW_HAIRLINE * face["height"]) * scale)
-    side = round(face["width"] * scale)
-    return Box(top, round(face["c"] * scale), side, side)
+    top = round((face["r"] - margin + _BELOW_HAIRLINE * face["height"]) * scale)
+    left = round((face["c"] - margin) * scale)
+    width = round(face["width"] * scale)
+
+    whole = min(image.size)
+    if width < _PORTRAIT_SHARE * whole:
+        return Box(top, left, width, width)
+    top = min(max(top + (width - whole) // 2, 0), image.height - whole)
+    left = min(max(left + (width - whole) // 2, 0), image.width - whole)
+    return Box(top, left, whole, whole)
+
+
+@cache
+def _face_detector() -> Any:
+    from skimage import data, feature  # slow to import, and needed only here
+
+    return feature.Cascade(data.lbp_frontal_face_cascade_filename())

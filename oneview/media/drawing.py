@@ -1,6 +1,9 @@
 """Shaded meshes and contact sheets."""
 
+import zlib
 from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
 
 import torch
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -20,14 +23,25 @@ PANEL_SIDE = 256
 _SUPERSAMPLING = 2
 _CAPTION_HEIGHT = 20
 _MARGIN = 2
-FONT = ImageFont.load_default(13)
+_font = lru_cache(ImageFont.load_default)
+FONT = _font(13)
 
 
 def as_picture(values: Tensor, side: int | None = None) -> Image.Image:
     """Turn (C, S, S) values from 0 to 1 into a picture, resized to `side` if that is given."""
-    pixels = (values.float().clamp(0, 1) * 255).round().byte()
-    picture = to_pil_image(pixels.cpu())
+    (picture,) = as_pictures(values[None])
     return picture.resize((side, side), Image.Resampling.BILINEAR) if side else picture
+
+
+def as_pictures(values: Tensor) -> list[Image.Image]:
+    """Turn (B, C, H, W) values from 0 to 1 into pictures."""
+    pixels = values.float().clamp(0, 1).mul_(255).round_().byte()
+    return [Image.fromarray(array) for array in pixels.permute(0, 2, 3, 1).squeeze(3).cpu().numpy()]
+
+
+def write_png(path: Path, picture: Image.Image) -> None:
+    """Save a picture by run lengths, which takes a quarter of the default's time and about as much space."""
+    picture.save(path, compress_level=1, compress_type=zlib.Z_RLE)
 
 
 def draw_mesh(
@@ -83,7 +97,7 @@ def draw_region(background: Image.Image, box: Tensor, mask: Tensor, label: str, 
     left, top, right, bottom = box.tolist()
     pen = ImageDraw.Draw(panel)
     pen.rectangle((left, top, right, bottom), outline=color, width=2)
-    font = ImageFont.load_default(max(panel.size) // 20)
+    font = _font(max(panel.size) // 20)
     pen.text((left + 4, top + 2), label, "white", font, stroke_width=2, stroke_fill="black")
     return panel
 
@@ -100,12 +114,19 @@ def contact_sheet(captions: Sequence[str], rows: Sequence[Sequence[Image.Image]]
     column_width = max(panel.width for row in rows for panel in row) + 2 * _MARGIN
     row_heights = [max(panel.height for panel in row) + 2 * _MARGIN for row in rows]
     sheet = Image.new("RGB", (column_width * len(captions), _CAPTION_HEIGHT + sum(row_heights)), "white")
-    pen = ImageDraw.Draw(sheet)
     for column, caption in enumerate(captions):
         left = column * column_width + _MARGIN
-        pen.text((left, _MARGIN), caption, "black", FONT)
+        sheet.paste("black", (left, 0), _lettering(caption))
         top = _CAPTION_HEIGHT
         for row, row_height in zip(rows, row_heights, strict=True):
             sheet.paste(row[column], (left, top))
             top += row_height
     return sheet
+
+
+@lru_cache(256)
+def _lettering(caption: str) -> Image.Image:
+    """Return a caption as a mask. Drawing text takes longer than laying out the pictures under it."""
+    mask = Image.new("L", (int(FONT.getlength(caption)) + _MARGIN, _CAPTION_HEIGHT))
+    ImageDraw.Draw(mask).text((0, _MARGIN), caption, 255, FONT)
+    return mask

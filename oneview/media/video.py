@@ -1,17 +1,18 @@
-"""Reading videos as a player shows them, and writing animations."""
+"""Reading videos as a player shows them."""
 
 from __future__ import annotations
 
 import re
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PIL import Image, ImageSequence
 
 from oneview.errors import InputError
-from oneview.files import atomic
 from oneview.media.images import read_image
 
 if TYPE_CHECKING:
@@ -31,9 +32,9 @@ _SUFFIXES_BY_FORMAT = {
     "mpegvideo": [".m2v"],
 }
 VIDEO_SUFFIXES = {suffix for suffixes in _SUFFIXES_BY_FORMAT.values() for suffix in suffixes}
-SLOW_FRAMES_PER_SECOND = 4  # for animations of a few frames
 MOST_FRAMES = 1_000_000  # nine hours at 30 a second
 
+_USUAL_RATE = Fraction(25)  # for a file that states none
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _TRANSPORT_PACKET_SIZES = (188, 192, 204)
@@ -55,6 +56,20 @@ def read_frames(path: Path) -> Iterator[Image.Image]:
 
     Raises InputError if the file is damaged or cut short. Some damage shows only after earlier frames were yielded.
     """
+    with _opened(path) as (container, stream):
+        if _is_cut_short(path, container):
+            raise InputError(f"{path} is not a readable video (it is cut short). Copy or download it again.")
+        yield from _as_shown(_decode(path, container, stream), stream)
+
+
+def frame_rate(path: Path) -> Fraction:
+    """Return a video's mean number of frames a second."""
+    with _opened(path) as (_, stream):
+        return (stream.average_rate or stream.guessed_rate or _USUAL_RATE).limit_denominator(1001)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     import av  # slow to import, and needed only here
 
     arguments: dict[str, Any] = {"options": {"format_whitelist": ",".join(_SUFFIXES_BY_FORMAT)}}
@@ -66,18 +81,9 @@ def read_frames(path: Path) -> Iterator[Image.Image]:
             streams = [stream for stream in container.streams.video if not stream.disposition & cover_art]
             if not streams:
                 raise InputError(f"{path} is not a readable video (it has no video stream)")
-            if _is_cut_short(path, container):
-                raise InputError(f"{path} is not a readable video (it is cut short). Copy or download it again.")
-            yield from _as_shown(_decode(path, container, streams[0]), streams[0])
+            yield container, streams[0]
     except (av.FFmpegError, OSError) as error:
         raise InputError(f"{path} is not a readable video ({error})") from None
-
-
-def write_gif(path: Path, frames: Iterable[Image.Image], frames_per_second: float = 12.5) -> None:
-    """Write `frames` as an animation that loops."""
-    first, *rest = (frame.quantize(method=Image.Quantize.FASTOCTREE) for frame in frames)
-    with atomic(path) as partial:
-        first.save(partial, save_all=True, append_images=rest, duration=1000 / frames_per_second, loop=0)
 
 
 def _decode(path: Path, container: InputContainer, stream: VideoStream) -> Iterator[VideoFrame]:

@@ -3,7 +3,8 @@
 from oneview.meshes.align import align_and_reduce, align_vertices
 from oneview.meshes.batch import Mesh, Meshes
 from oneview.meshes.cubify import cubify
-from oneview.meshes.files import read_mesh, read_textured_mesh, write_mesh
+from oneview.meshes.export import write_mesh
+from oneview.meshes.files import read_mesh, read_textured_mesh
 from oneview.meshes.graph import GraphConv, edge_loss
 from oneview.meshes.sampling import Surface, sample_surface
 from oneview.meshes.smoothness import laplacian_smoothing, normal_consistency, vertex_normals

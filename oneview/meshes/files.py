@@ -1,22 +1,18 @@
-"""Reading and writing mesh files."""
+"""Reading mesh files."""
 
 import io
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote
 
 import numpy as np
 import torch
-import trimesh
 from PIL import Image
 from torch import Tensor
-from trimesh.visual import TextureVisuals
-from trimesh.visual.material import Material, PBRMaterial, SimpleMaterial
 
 from oneview.errors import InputError
-from oneview.files import atomic
-from oneview.meshes.batch import AnyMeshes, Mesh, Meshes
+from oneview.meshes.batch import Mesh
 from oneview.meshes.formats.common import MOST_BYTES, MOST_FACES, Paint, Polygons
 from oneview.meshes.formats.gltf import parse_gltf
 from oneview.meshes.formats.obj import parse_obj
@@ -35,7 +31,6 @@ _PARSERS: dict[str, Callable[[bytes], Polygons]] = {
 }
 _GLTF_SUFFIXES = {".glb", ".gltf"}
 MESH_SUFFIXES = {*_PARSERS, *_GLTF_SUFFIXES}
-_WRITTEN_SUFFIXES = (".glb", ".obj", ".off", ".ply", ".stl")
 
 
 def read_mesh(path: str | Path) -> Mesh:
@@ -118,52 +113,6 @@ def checked_mesh(vertices: np.ndarray, faces: np.ndarray, path: Path) -> Mesh:
     _check_faces(vertices, faces, len(faces), path)
     vertices, faces = _drop_unused_vertices(vertices, faces)
     return _float32_mesh(vertices, faces, path)
-
-
-def write_mesh(path: str | Path, mesh: AnyMeshes) -> None:
-    """Write `mesh` as it is, in the format that the suffix of `path` names. A batch is written as one mesh."""
-    path = Path(path).expanduser()
-    if path.suffix.lower() not in _WRITTEN_SUFFIXES:
-        raise InputError(f"{path} must end in one of {', '.join(_WRITTEN_SUFFIXES)}")
-    meshes = Meshes.of(mesh)
-    vertices = meshes.vertices.numpy(force=True)
-    faces = meshes.topology.faces.numpy(force=True)
-    with atomic(path) as partial:
-        trimesh.Trimesh(vertices, faces, process=False).export(partial)
-
-
-def write_textured_mesh(path: Path, mesh: Mesh, uv: Tensor, texture: Image.Image) -> None:
-    """Write a mesh with a matt texture.
-
-    Args:
-        path: A `.glb` file, or an `.obj` file, whose material and texture are written beside it.
-        mesh: The mesh, on the CPU.
-        uv: (V, 2) texture coordinates, with v up.
-        texture: The picture that `uv` refers to.
-    """
-    material: Material
-    if path.suffix == ".obj":
-        material = SimpleMaterial(texture, diffuse=[255] * 4, specular=[0, 0, 0, 255], name=f"{path.stem}_texture")
-    else:
-        material = PBRMaterial(baseColorTexture=texture, metallicFactor=0.0, roughnessFactor=1.0, doubleSided=True)
-    visual = TextureVisuals(uv.numpy(), material)
-    textured = trimesh.Trimesh(mesh.vertices.numpy(), mesh.faces.numpy(), visual=visual, process=False)
-    textured.export(path, include_normals=True)
-
-
-def write_colored_meshes(path: Path, parts: Sequence[tuple[Mesh, Sequence[int]]]) -> None:
-    """Write meshes on the CPU into one `.glb` file, each in its own matt sRGB colour."""
-    scene = trimesh.Scene()
-    for mesh, color in parts:
-        linear = [round(255 * (channel / 255) ** 2.2) for channel in color]
-        visual = TextureVisuals(material=PBRMaterial(baseColorFactor=linear, metallicFactor=0.0, doubleSided=True))
-        scene.add_geometry(trimesh.Trimesh(mesh.vertices.numpy(), mesh.faces.numpy(), visual=visual, process=False))
-    scene.export(path)
-
-
-def for_viewers(mesh: Mesh) -> Mesh:
-    """Turn a camera-frame mesh into the frame of glTF and most viewers: y up, and the camera looking along -z."""
-    return Mesh(mesh.vertices * mesh.vertices.new_tensor([1, -1, -1]), mesh.faces)
 
 
 # A damaged file's numbers may overflow. The checks refuse it, so NumPy need not warn as well.

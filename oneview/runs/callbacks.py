@@ -15,8 +15,8 @@ from oneview.datamodules.base import DataModule
 from oneview.files import atomic
 from oneview.kernels.support.interop import Backend, use_backend
 from oneview.lightning_modules.base import PaperModule
-from oneview.media.video import SLOW_FRAMES_PER_SECOND, write_gif
-from oneview.meshes.files import for_viewers, write_mesh
+from oneview.media.animations import SLOW_FRAMES_PER_SECOND, write_gif
+from oneview.meshes.export import for_viewers, write_mesh
 from oneview.runs.lightning_internals import RunProgressBar
 from oneview.runs.tracking import Tracker
 from oneview.terminal import console, say

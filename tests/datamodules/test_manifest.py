@@ -12,7 +12,7 @@ from oneview.datamodules.manifest.generate import MeshScenesConfig, generate_mes
 from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.errors import InputError
 from oneview.kernels import rasterize
-from oneview.meshes.files import write_mesh
+from oneview.meshes.export import write_mesh
 
 
 def load(root, **settings):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from skimage.data import astronaut
 
 from oneview.datamodules.base import Draw
 from oneview.datamodules.photos.datamodule import PhotosConfig
@@ -10,7 +11,7 @@ from oneview.datamodules.symmetric.objects import mask
 from oneview.errors import InputError
 from oneview.lightning_modules.unsup3d import PAPER
 from oneview.media.cropping import Box, cut_out, face_box
-from oneview.meshes.files import write_mesh
+from oneview.meshes.export import write_mesh
 
 NOISE = np.random.default_rng(0).integers(0, 256, (218, 178, 3), np.uint8)
 
@@ -149,7 +150,6 @@ def test_cars_are_seen_from_above_with_their_length_upright(tmp_path, box_mesh):
 
 
 def test_the_face_detector_frames_a_portrait():
-    from skimage.data import astronaut
 
     top, left, height, width = face_box(Image.fromarray(astronaut()).resize((1024, 1024)))
     assert abs(left + width / 2 - 446) < 20 and abs(top + height / 2 - 245) < 25 and 150 < width < 240
@@ -168,3 +168,9 @@ def test_the_mean_depth_baseline_ignores_the_backdrop(tmp_path):
                 save(tmp_path / part / kind / f"{number}.png", depth)
     mean = parts(tmp_path, layout="synface")["test"].mean_depth
     assert mean[0, [0, 30, 60]].tolist() == pytest.approx([1.1 - 0.2 * grey / 255 for grey in (0, 150, 50)])
+
+
+@pytest.mark.parametrize("side", [64, 256])
+def test_a_portrait_that_is_cropped_already_is_not_zoomed(side):
+    photo = Image.fromarray(astronaut())
+    assert face_box(cut_out(photo, face_box(photo), side)) == (0, 0, side, side)

@@ -13,7 +13,7 @@ from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
 from oneview.datamodules.pix3d.records import read_index, read_split_file
 from oneview.errors import InputError
 from oneview.kernels import rasterize
-from oneview.meshes.files import write_mesh
+from oneview.meshes.export import write_mesh
 
 
 @pytest.fixture

@@ -8,7 +8,8 @@ import pytest
 from PIL import Image
 
 from oneview.errors import InputError
-from oneview.media.video import is_video, read_frames, read_pictures, write_gif
+from oneview.media.animations import write_gif
+from oneview.media.video import is_video, read_frames, read_pictures
 
 COUNT = 12
 CODECS = {

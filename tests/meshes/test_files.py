@@ -5,7 +5,8 @@ from torch.testing import assert_close
 from oneview.errors import InputError
 from oneview.meshes.batch import area_vectors
 from oneview.meshes.binvox import read_binvox
-from oneview.meshes.files import read_mesh, write_mesh
+from oneview.meshes.export import write_mesh
+from oneview.meshes.files import read_mesh
 
 SQUARE = "v 0 0 0\nv 2 0 0\nv 2 1 0\nv 0 1 0\n"
 

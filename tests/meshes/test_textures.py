@@ -11,7 +11,7 @@ from oneview.datamodules.symmetric.generate import CarsConfig, generate_cars
 from oneview.errors import InputError
 from oneview.kernels import rasterize
 from oneview.meshes import Mesh, read_mesh, read_textured_mesh, sample_texture
-from oneview.meshes.files import write_textured_mesh
+from oneview.meshes.export import write_textured_mesh
 
 QUARTERS = np.array([[[255, 0, 0], [0, 255, 0]], [[0, 0, 255], [255, 255, 0]]], np.uint8)
 # Its corners are those of a 2 x 2 image, from the top left and clockwise.

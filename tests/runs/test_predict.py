@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import sys
 import types
 
@@ -14,7 +15,8 @@ from oneview.errors import InputError
 from oneview.lightning_modules.unsup3d import released
 from oneview.lightning_modules.unsup3d.module import Unsup3D
 from oneview.lightning_modules.writer import PredictOptions
-from oneview.runs import import_checkpoint, load_run, predict, train
+from oneview.media.video import frame_rate, read_frames
+from oneview.runs import import_checkpoint, load_run, predict, train, workers
 
 MAPS = ["depth", "normals", "albedo", "shading", "confidence", "mirror_confidence", "symmetry_plane", "asymmetry"]
 
@@ -71,11 +73,53 @@ def test_folders_videos_and_bad_files(run, photo, tmp_path, write_video):
     with pytest.raises(InputError, match=r"broken.mp4 is not a readable video.*\n.*broken.png is not a readable image"):
         predict(run.folder, [inputs], tmp_path / "out", PredictOptions(crop=[2, 2, 60, 60]))
     written = sorted(path.parent.relative_to(tmp_path / "out").as_posix() for path in tmp_path.rglob("mesh.glb"))
-    assert written == ["a_JPG", "a_png", "clip/000000", "clip/000001", "clip/000002"]
+    assert written == ["a_JPG", "a_png", "clip"]
     page = (tmp_path / "out/index.html").read_text("utf-8")
-    assert 'src="./clip/000000/albedo.png"' in page and page.count("data-mesh=") == 3 and "broken" not in page
+    assert 'src="./clip/panels.mp4"' in page and page.count("data-mesh=") == 3 and "broken" not in page
     with pytest.raises(InputError, match="never overwritten"):
         predict(run.folder, [inputs], tmp_path / "out", PredictOptions())
+
+
+def test_a_video_gives_a_video_and_only_if_asked_a_folder_for_each_frame(run, photo, tmp_path, write_video):
+    photos = [Image.open(path) for path in sorted(photo.parent.iterdir())]
+    write_video(tmp_path / "clip.mp4", photos * 5)  # more than a batch
+    for frames in (False, True):
+        predict(run.folder, [tmp_path / "clip.mp4"], tmp_path / str(frames), PredictOptions(frames=frames))
+    assert [len(list((tmp_path / name).glob("clip/*/mesh.glb"))) for name in ("False", "True")] == [0, 20]
+
+    video = tmp_path / "False/clip/panels.mp4"
+    sheets = list(read_frames(video))
+    assert len(sheets) == 20 and frame_rate(video) == 5
+    for sheet, shown in zip(sheets, read_frames(tmp_path / "clip.mp4"), strict=True):
+        first_panel = sheet.crop((2, 20, 130, 148)).resize(shown.size)
+        assert np.abs(np.asarray(first_panel, int) - np.asarray(shown, int)).mean() < 6
+    last = json.loads((tmp_path / "False/clip/frames.json").read_text())[-1]
+    assert last == {"frame": 19} | json.loads((tmp_path / "True/clip/000019/view.json").read_text())
+
+
+@pytest.mark.parametrize("platform", ["linux", "darwin"], ids=["processes", "threads"])
+def test_workers_give_each_photo_the_results_that_it_gets_alone(run, photo, tmp_path, monkeypatch, platform):
+    photos = sorted(photo.parent.iterdir())
+    (inputs := tmp_path / "in").mkdir()
+    for number in range(40):
+        shutil.copy(photos[number % len(photos)], inputs / f"{number:02}.png")
+    (inputs / "38.png").write_text("nothing")
+    monkeypatch.setattr(workers, "sys", types.SimpleNamespace(platform=platform))
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    with pytest.raises(InputError, match=r"38\.png is not a readable image"):
+        predict(run.folder, [inputs], out := tmp_path / "out", PredictOptions(animations=0))
+
+    assert Image.open(out / "summary.png").height == 20 + 32 * 132 and len(list(out.glob("*/source.txt"))) == 39
+    module, _ = load_run(run.folder)
+    for number in (1, 18, 39):
+        depth = 1.1 - 0.2 * np.asarray(Image.open(out / f"{number:02}/depth.png")) / 65535
+        assert np.abs(depth - module.predict(inputs / f"{number:02}.png").depth.numpy()).max() < 1e-4
+
+
+def test_a_split_of_the_runs_own_data(run, masks, tmp_path):
+    predict(run.folder, [], tmp_path, PredictOptions(animations=0), split="test")
+    shown = [Image.open(path).tobytes() for path in sorted(tmp_path.glob("*/input.png"))]
+    assert shown == [Image.open(path).tobytes() for path in sorted(masks.glob("test/image/*"))]
 
 
 def test_import_reads_training_checkpoints_without_running_code(tmp_path, monkeypatch):

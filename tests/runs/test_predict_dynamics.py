@@ -67,6 +67,11 @@ def test_images_pairs_and_videos(run, pairs, tmp_path, write_video):
     ]
 
 
+def test_a_split_has_its_true_next_frames(run, tmp_path):
+    predict(run.folder, [], tmp_path, PredictOptions(animations=0), split="test")
+    assert len(list(tmp_path.glob("*/true_next_frame.png"))) == 3 and (tmp_path / "study.html").exists()
+
+
 @pytest.mark.parametrize(("option", "message"), [("faces", "--faces does not apply"), ("motion", "twice with two")])
 def test_bad_options(run, pairs, tmp_path, option, message):
     value = True if option == "faces" else [pairs / "val_000000_im2.png"]

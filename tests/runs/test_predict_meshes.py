@@ -6,9 +6,11 @@ import torch
 import trimesh
 from PIL import ExifTags, Image
 
+from oneview import load
 from oneview.config import load_config
 from oneview.errors import InputError
 from oneview.lightning_modules.writer import PredictOptions
+from oneview.media.video import read_frames
 from oneview.runs import check_data, predict
 from oneview.runs.checkpoints import build_module, save_weights
 
@@ -58,6 +60,26 @@ def test_results_are_in_the_frame_that_a_viewer_shows(run, photos, tmp_path):
         assert [*pixels.min(0), *pixels.max(0)] == pytest.approx(found["objects"][0]["box"], abs=0.01)
     written = {path.name for path in (out / "grey").iterdir()}
     assert {"scene.glb", "scene.obj", "object_2_stage_3.glb", "object_2_voxels.npy", "turntable.gif"} <= written
+
+
+def test_a_batch_gives_each_photo_the_objects_that_it_has_alone(run, tmp_path):
+    predict(run, [], tmp_path, PredictOptions(min_score=0, animations=0), split="test")
+    folders = sorted(path.parent for path in tmp_path.glob("*/result.json"))
+    assert len(folders) == 7
+    module = load(run)
+    for folder in folders[::3]:
+        alone = module.predict((folder / "source.txt").read_text().strip(), min_score=0).objects[0]
+        assert result(folder)["objects"][0]["box"] == pytest.approx(alone.box.tolist(), abs=0.01)
+        vertices = trimesh.load_mesh(folder / "object_1.obj", process=False).vertices * [1, -1, -1]
+        assert np.abs(vertices - alone.mesh.vertices.numpy()).max() < 1e-3
+
+
+def test_a_video_gives_a_video(run, photos, tmp_path, write_video):
+    write_video(tmp_path / "clip.mp4", [Image.open(photos / "grey.png").convert("RGB")] * 3)
+    predict(run, [tmp_path / "clip.mp4"], tmp_path / "out", PredictOptions(min_score=0))
+    assert len(list(read_frames(tmp_path / "out/clip/panels.mp4"))) == 3
+    records = json.loads((tmp_path / "out/clip/frames.json").read_text())
+    assert [len(record["objects"]) for record in records] == [2, 2, 2]
 
 
 def test_no_detections_is_an_ordinary_result(run, photos, tmp_path):

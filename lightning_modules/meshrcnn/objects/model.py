@@ -31,7 +31,7 @@ from oneview.lightning_modules.meshrcnn.network import (
 )
 from oneview.lightning_modules.meshrcnn.objects.pictures import draw_objects
 from oneview.lightning_modules.meshrcnn.objects.scores import ShapeNetScores
-from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
+from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Framed, Reconstruction
 from oneview.lightning_modules.meshrcnn.voxels import true_voxels
 from oneview.lightning_modules.metrics import RowMetric
 from oneview.media.images import ImageSource, read_image
@@ -142,14 +142,17 @@ class ObjectModel(Network):
     def inputs(self, batch: Views) -> tuple[Sequence[Tensor], Tensor | None]:
         return batch.image.unbind(), None
 
-    def reconstruct(self, image: ImageSource, focal_length: FocalLength, min_score: float) -> Reconstruction:
+    def frame(self, image: ImageSource, focal_length: FocalLength) -> Framed:
         if any(focal_length):
             raise InputError("A ShapeNet model has a fixed camera. Leave the focal length out.")
         photo = read_image(image, clear_to_black=True)
-        square = pil_to_tensor(_padded_to_square(photo, self.data.short_side)).to(self.frustum.device)
+        square = pil_to_tensor(_padded_to_square(photo, self.data.short_side))
         intrinsics = centred_intrinsics(FOCAL_LENGTH * max(photo.size), (photo.height, photo.width))
-        objects = self.find_objects([square], None, min_score)[0]
-        return Reconstruction(photo, intrinsics, "fixed: that of R2N2's renderings", objects)
+        return Framed(photo, intrinsics, "fixed: that of R2N2's renderings", square)
+
+    def reconstruct(self, photos: Sequence[Framed], min_score: float) -> list[Reconstruction]:
+        found = self.find_objects([framed.image.to(self.frustum.device) for framed in photos], None, min_score)
+        return list(map(Framed.with_objects, photos, found))
 
     def load_pretrained(self) -> None:
         if self.config.encoder.weights == "imagenet":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 import torch
@@ -25,7 +26,7 @@ from oneview.lightning_modules.meshrcnn.network import (
     backbone_variant,
     build_mesh_head,
 )
-from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Reconstruction
+from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Framed, Reconstruction
 from oneview.lightning_modules.meshrcnn.scenes import detectron2
 from oneview.lightning_modules.meshrcnn.scenes.classes import rearrange_classes
 from oneview.lightning_modules.meshrcnn.scenes.detector import BOX_POOL, MASK_POOL, Detector, Features, Regions
@@ -44,6 +45,12 @@ class _Shapes(NamedTuple):
     masks: Tensor  # (D, 28, 28) probabilities over the boxes
     voxel_logits: Tensor | None  # (D, z, y, x)
     stages: list[list[Mesh]]  # the D meshes before refining and after each stage, in the camera frame
+
+
+class _Picture(NamedTuple):
+    image: Tensor  # (3, H, W) from 0 to 255, at the network's size
+    intrinsics: Tensor  # (3, 3), of that image
+    photo_size: tuple[int, int]  # the height and width that it was resized from
 
 
 class RegionCounts(NamedTuple):
@@ -149,42 +156,57 @@ class SceneModel(Network):
         return Detections(boxes, scores, labels, objects, masks, stages[0], stages[-1])
 
     def find_objects(self, images: Sequence[Tensor], intrinsics: Tensor | None, min_score: float) -> list[list[Found]]:
-        """Take the images one at a time, as padding them to one size would change their features."""
-        results = []
+        pictures = []
         for number, image in enumerate(images):
             size = image.shape[1], image.shape[2]
             if intrinsics is None:
                 camera = centred_intrinsics(FocalLength().resolve(image, size)[0], size)
             else:
                 camera = intrinsics[number]
-            results.append(self._find_in(image, camera.to(image.device), min_score, size))
-        return results
+            pictures.append(_Picture(image, camera.to(image.device), size))
+        return self._find_in(pictures, min_score)
 
     def inputs(self, batch: list[Scene]) -> tuple[Sequence[Tensor], Tensor | None]:
         return [scene.image for scene in batch], torch.stack([scene.intrinsics for scene in batch])
 
-    def reconstruct(self, image: ImageSource, focal_length: FocalLength, min_score: float) -> Reconstruction:
+    def frame(self, image: ImageSource, focal_length: FocalLength) -> Framed:
         photo = read_image(image)
         photo_size = photo.height, photo.width
         pixels, origin = focal_length.resolve(image, photo_size)
-        intrinsics = centred_intrinsics(pixels, photo_size)
+        height, width = network_size(photo_size, self.data.short_side, self.data.long_side)
+        resized = pil_to_tensor(photo.resize((width, height), Image.Resampling.BILINEAR))
+        return Framed(photo, centred_intrinsics(pixels, photo_size), origin, resized)
 
+    def reconstruct(self, photos: Sequence[Framed], min_score: float) -> list[Reconstruction]:
         device = next(self.parameters()).device
-        size = network_size(photo_size, self.data.short_side, self.data.long_side)
-        resized = pil_to_tensor(photo.resize(size[::-1], Image.Resampling.BILINEAR)).to(device)
-        camera = resize_intrinsics(intrinsics, photo_size, size).to(device)
-        return Reconstruction(photo, intrinsics, origin, self._find_in(resized, camera, min_score, photo_size))
+        pictures = []
+        for photo, intrinsics, _, image in photos:
+            photo_size = photo.height, photo.width
+            camera = resize_intrinsics(intrinsics, photo_size, (image.shape[1], image.shape[2]))
+            pictures.append(_Picture(image.to(device), camera.to(device), photo_size))
+        return list(map(Framed.with_objects, photos, self._find_in(pictures, min_score)))
 
-    def _find_in(self, image: Tensor, intrinsics: Tensor, min_score: float, photo_size: tuple[int, int]) -> list[Found]:
-        """Return an image's objects, with their boxes scaled to `photo_size`.
+    def _find_in(self, pictures: Sequence[_Picture], min_score: float) -> list[list[Found]]:
+        """Return each picture's objects. Only pictures of one size share a batch, as padding changes the features."""
+        results = []
+        for _, group in groupby(pictures, lambda picture: picture.image.shape):
+            batch = list(group)
+            features = self.detector([picture.image for picture in batch])
+            for number, detections in enumerate(self.detector.detect(features)):
+                boxes, scores, labels = (values[detections[1] >= min_score] for values in detections)
+                results.append(self._objects(features, number, batch[number], boxes, scores, labels))
+        return results
+
+    def _objects(
+        self, features: Features, number: int, picture: _Picture, boxes: Tensor, scores: Tensor, labels: Tensor
+    ) -> list[Found]:
+        """Return the objects that were detected in one picture of a batch, with their boxes scaled to its photo.
 
         One image cannot tell distance from size, so each object's centre is put at a depth of 1.
         """
-        features = self.detector([image])
-        boxes, scores, labels = self.detector.detect(features)[0]
-        boxes, labels, scores = (values[scores >= min_score] for values in (boxes, labels, scores))
+        image, intrinsics, photo_size = picture
         depths = torch.ones_like(scores)
-        masks, logits, stages = self.box_shapes(features, boxes, labels, intrinsics, depths, photo_size)
+        masks, logits, stages = self.box_shapes(features, boxes, labels, intrinsics, depths, photo_size, number)
         boxes = boxes * boxes.new_tensor([photo_size[1] / image.shape[2], photo_size[0] / image.shape[1]]).repeat(2)
         return [
             Found(
@@ -207,21 +229,22 @@ class SceneModel(Network):
         intrinsics: Tensor,
         depths: Tensor,
         photo_size: tuple[int, ...],
+        image: int = 0,
     ) -> _Shapes:
-        """Run the heads on boxes in one image, whose objects' centres are at the `depths`.
+        """Run the heads on boxes in one `image` of the batch, whose objects' centres are at the `depths`.
 
         `intrinsics` are of that image, which is a photo of `photo_size` resized.
         """
         if len(boxes) == 0:
             return _Shapes(boxes.new_zeros(0, 2 * MASK_POOL, 2 * MASK_POOL), None, [[]])
-        regions = Regions(boxes, torch.zeros_like(labels), labels, torch.zeros_like(labels))
+        regions = Regions(boxes, torch.full_like(labels, image), labels, torch.zeros_like(labels))
         everywhere = RegionCounts(*[len(boxes)] * 3)
         maps = self.head_inputs(features, regions, intrinsics.expand(len(boxes), 3, 3), everywhere, None)
         logits, stages = self.shapes(RegionFeatures(maps.voxel, [maps.mesh]))
 
         log_extents = self.depth_head(maps.depth, labels)
         if self.config.detector.detectron2:
-            intrinsics = detectron2.placing_camera(intrinsics, features.images.image_sizes[0], photo_size)
+            intrinsics = detectron2.placing_camera(intrinsics, features.images.image_sizes[image], photo_size)
         frustums = Frustums.around(boxes, decode_extent(log_extents, boxes, intrinsics[1, 1], depths), intrinsics)
         in_camera = [frustums.meshes_to_camera(meshes).unpack() for meshes in stages]
         return _Shapes(self.detector.mask_logits(maps.mask, labels).sigmoid(), logits, in_camera)

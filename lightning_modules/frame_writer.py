@@ -1,0 +1,108 @@
+"""The writer of a model that looks at one picture at a time, and so takes a video as a row of photos."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, groupby, islice
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from PIL import Image
+
+from oneview.errors import InputError
+from oneview.files import write_json
+from oneview.lightning_modules.writer import Job, ResultWriter
+from oneview.media.animations import write_mp4
+from oneview.media.drawing import contact_sheet
+from oneview.media.inputs import Input
+from oneview.media.video import frame_rate, is_video, read_frames
+
+Prepared = TypeVar("Prepared")
+Result = TypeVar("Result")
+
+VIDEO_PANEL = {"panels.mp4": "The results for each frame of the video. The other panels are of its first frame."}
+
+
+class FrameWriter(ResultWriter, Generic[Prepared, Result]):
+    """A video's folder gets its first frame's files, and `panels.mp4` and `frames.json` for all its frames."""
+
+    def prepare(self, picture: Path | Image.Image, name: str) -> Prepared:
+        """Read and frame one picture. `name` is for messages."""
+        raise NotImplementedError
+
+    def analyse(self, batch: Sequence[Prepared]) -> Sequence[Result]:
+        """Run the model on some pictures at once."""
+        raise NotImplementedError
+
+    def save(self, result: Result, folder: Path, animate: bool) -> None:
+        """Write one picture's files."""
+        raise NotImplementedError
+
+    def panels(self, result: Result, for_video: bool) -> Mapping[str, Image.Image]:
+        """Return a row of `summary.png` or a frame of `panels.mp4`, by caption."""
+        raise NotImplementedError
+
+    def record(self, result: Result) -> dict[str, Any]:
+        """Return one picture's numbers, for JSON."""
+        raise NotImplementedError
+
+    def write_batch(self, jobs: Sequence[Job]) -> None:
+        for are_videos, group in groupby(jobs, lambda job: is_video(job.source.path)):
+            if not are_videos:
+                self._write_photos(list(group))
+                continue
+            for job in group:
+                with self.noting_problems():
+                    self._write_video(job.source)
+
+    def _write_photos(self, jobs: Sequence[Job]) -> None:
+        prepared = {}
+        for job in jobs:
+            with self.noting_problems():
+                prepared[job] = self.prepare(job.source.path, str(job.source.path))
+        results = self.analyse(list(prepared.values())) if prepared else []
+        for job, result in zip(prepared, results, strict=True):
+            self._start_folder(job.source, result, job.animate)
+
+    def _start_folder(self, source: Input, result: Result, animate: bool) -> None:
+        (self.out / source.name).mkdir(parents=True)
+        self.save(result, self.out / source.name, animate)
+        if self.summary_has_room:
+            self.summarize(self.panels(result, for_video=False))
+
+    def _write_video(self, source: Input) -> None:
+        folder = self.out / source.name
+        results = self._frame_results(source.path)
+        first = next(results, None)
+        if first is None:
+            return
+        self._start_folder(source, first[1], animate=False)
+        records = []
+
+        def sheets() -> Iterator[tuple[int, Image.Image]]:
+            for number, result in chain([first], results):
+                records.append({"frame": number} | self.record(result))
+                if self.options.frames:
+                    (folder / f"{number:06}").mkdir()
+                    self.save(result, folder / f"{number:06}", animate=False)
+                panels = self.panels(result, for_video=True)
+                yield number, contact_sheet(list(panels), [list(panels.values())])
+
+        write_mp4(folder / "panels.mp4", sheets(), frame_rate(source.path))
+        write_json(folder / "frames.json", records)
+
+    def _frame_results(self, path: Path) -> Iterator[tuple[int, Result]]:
+        frames = self._prepared_frames(path)
+        while batch := dict(islice(frames, self.BATCH_SIZE)):
+            yield from zip(batch, self.analyse(list(batch.values())), strict=True)
+
+    def _prepared_frames(self, path: Path) -> Iterator[tuple[int, Prepared]]:
+        """Yield the usable frames with their numbers. Those before any damage to the file are still used."""
+        errors = []
+        with self.noting_problems():
+            for number, frame in enumerate(read_frames(path)):
+                try:
+                    yield number, self.prepare(frame, f"frame {number} of {path}")
+                except InputError as error:
+                    errors.append(str(error))
+        if len(errors) > 1:
+            errors[0] += f" ({len(errors):,} frames of that video failed.)"
+        self.problems += errors[:1]
