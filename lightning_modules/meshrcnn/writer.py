@@ -21,7 +21,7 @@ from oneview.lightning_modules.meshrcnn.pictures import together
 from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Framed, Reconstruction, paste_mask
 from oneview.lightning_modules.writer import PredictOptions
 from oneview.media.animations import write_gif
-from oneview.media.drawing import BLUE, ORANGE, PANEL_SIDE, draw_mesh, draw_region, draw_turned
+from oneview.media.drawing import BLUE, ORANGE, PANEL_SIDE, draw_mesh, draw_region, draw_turned, write_png
 from oneview.meshes import Mesh
 from oneview.meshes.export import for_viewers, write_colored_meshes, write_mesh
 from oneview.pages import Note
@@ -45,7 +45,7 @@ class _Scene:
     def overlays(self) -> dict[str, Image.Image]:
         photo = self.result.photo
         side = min(max(*photo.size, 2 * PANEL_SIDE), _OVERLAY_SIDE)
-        labelled = overlay = small = ImageOps.contain(photo, (side, side))
+        labelled = overlay = small = _fitted(photo, side)
         intrinsics = resize_intrinsics(self.result.intrinsics, photo.size[::-1], small.size[::-1])
         for found, color in zip(self.objects, self.colors, strict=True):
             overlay = draw_mesh(overlay, found.mesh, intrinsics, color, opacity=0.8)
@@ -109,7 +109,7 @@ class MeshWriter(FrameWriter[Framed, _Scene]):
 
     def panels(self, result: _Scene, for_video: bool) -> dict[str, Image.Image]:
         side = 2 * PANEL_SIDE if for_video else PANEL_SIDE
-        panels = {name: ImageOps.contain(picture, (side, side)) for name, picture in result.overlays.items()}
+        panels = {name: _fitted(picture, side) for name, picture in result.overlays.items()}
         if for_video:
             return {name: panels[name] for name in ("detections", "overlay")}
         return panels | {"turned": result.turned()}
@@ -133,12 +133,16 @@ class MeshWriter(FrameWriter[Framed, _Scene]):
     def _write_object(self, stem: Path, found: Found, mesh: Mesh) -> None:
         _write_meshes(stem, mesh, ".glb", ".obj")
         if (mask := found.mask) is not None:
-            Image.fromarray(mask.numpy()).save(f"{stem}_mask.png")
+            write_png(Path(f"{stem}_mask.png"), Image.fromarray(mask.numpy()))
         if self.options.stages:
             for stage, stage_mesh in enumerate(found.stages):
                 _write_meshes(Path(f"{stem}_stage_{stage}"), together([stage_mesh]), ".glb")
             if found.voxels is not None:
                 np.save(f"{stem}_voxels.npy", found.voxels.numpy())
+
+
+def _fitted(picture: Image.Image, side: int) -> Image.Image:
+    return ImageOps.contain(picture, (side, side), Image.Resampling.HAMMING)  # as sharp as bicubic, in half the time
 
 
 def _in_words(record: dict[str, Any]) -> str:

@@ -1,5 +1,7 @@
 """A network with its bank of codes, which together sample futures."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -10,6 +12,16 @@ from oneview.lightning_modules.visual_dynamics.network import Network
 from oneview.lightning_modules.visual_dynamics.pyramid import ConcatenatedNetwork, PyramidNetwork
 
 _DECODED_AT_ONCE = 32
+
+
+class Segmented(NamedTuple):
+    """Frames with their segments, so that moving them in several ways encodes them only once."""
+
+    frames: Tensor
+    segments: list[Tensor]
+
+    def select(self, rows: slice) -> "Segmented":
+        return Segmented(self.frames[rows], [maps[rows] for maps in self.segments])
 
 
 class LearntModel(nn.Module):
@@ -39,20 +51,23 @@ class LearntModel(nn.Module):
             return self.bank.sample(count, generator)
         return torch.randn(count, self.network.latent, generator=generator).to(self.bank.codes.device)
 
-    def move(self, frames: Tensor, codes: Tensor) -> Tensor:
-        """Return the next frame for each code. `frames` is a batch of one for them all, or of one for each."""
-        segments = [maps.expand(len(codes), *maps.shape[1:]) for maps in self.network.encode_image(frames)]
-        frames = frames.expand(len(codes), -1, -1, -1)
+    def segment(self, frames: Tensor) -> Segmented:
+        return Segmented(frames, self.network.encode_image(frames))
+
+    def move(self, segmented: Segmented, codes: Tensor) -> Tensor:
+        """Return the next frame for each code. `segmented` is a batch of one for them all, or of one for each."""
+        segments = [maps.expand(len(codes), *maps.shape[1:]) for maps in segmented.segments]
+        for_each_code = Segmented(segmented.frames.expand(len(codes), -1, -1, -1), segments)
         futures = []
         for start in range(0, len(codes), _DECODED_AT_ONCE):
             rows = slice(start, start + _DECODED_AT_ONCE)
-            kernels = self.network.decode_kernels(codes[rows])
-            futures.append(frames[rows] + self.network.move(frames[rows], [maps[rows] for maps in segments], kernels))
+            frames, segments = for_each_code.select(rows)
+            futures.append(frames + self.network.move(frames, segments, self.network.decode_kernels(codes[rows])))
         return torch.cat(futures).clamp(0, 1)
 
     def sample(self, frame: Tensor, count: int, generator: torch.Generator) -> Tensor:
         """Return (count, 3, S, S) futures of one (3, S, S) frame."""
-        return self.move(frame[None], self.sample_codes(count, generator))
+        return self.move(self.segment(frame[None]), self.sample_codes(count, generator))
 
 
 def _build_network(config: DynamicsConfig, size: int) -> Network:

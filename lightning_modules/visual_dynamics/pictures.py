@@ -1,6 +1,7 @@
 """Sheets and animations of sampled futures, and of what the network has learnt."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 import torch
 from PIL import Image
@@ -9,14 +10,14 @@ from torch import Tensor
 from oneview.datamodules.motion.pairs import Pairs
 from oneview.lightning_modules.base import Media
 from oneview.lightning_modules.visual_dynamics.flow_transfer.model import FlowModel
-from oneview.lightning_modules.visual_dynamics.model import LearntModel
+from oneview.lightning_modules.visual_dynamics.model import LearntModel, Segmented
 from oneview.lightning_modules.visual_dynamics.scores import (
     HISTOGRAMS,
     histograms,
     sampled_and_true_velocities,
     true_velocities,
 )
-from oneview.media.drawing import as_picture, contact_sheet
+from oneview.media.drawing import as_picture, as_pictures, contact_sheet
 
 Animation = Iterable[Image.Image]  # drawn only if it is used
 
@@ -30,7 +31,11 @@ _PLOTTED_SAMPLES = 64  # of each frame
 def sheet(captions: Sequence[str], rows: Sequence[Sequence[Tensor]]) -> Image.Image:
     """Lay out maps (1 or 3, H, W) in [0, 1]. Pixels stay square, so that what is blurred is the model's doing."""
     side = max(_SIDE, rows[0][0].shape[-1])
-    enlarged = [[as_picture(panel).resize((side, side), Image.Resampling.NEAREST) for panel in row] for row in rows]
+    enlarged = []
+    for row in rows:
+        batches = (torch.stack(list(alike)) for _, alike in groupby(row, lambda panel: panel.shape))
+        pictures = (picture for batch in batches for picture in as_pictures(batch))
+        enlarged.append([picture.resize((side, side), Image.Resampling.NEAREST) for picture in pictures])
     return contact_sheet(captions, enlarged)
 
 
@@ -50,10 +55,11 @@ def futures_panels(first: Sequence[Tensor], futures: Sequence[Tensor]) -> tuple[
 
 
 def transfer_panels(
-    model: LearntModel, first: Tensor, second: Tensor, targets: Tensor
+    model: LearntModel, first: Tensor, second: Tensor, segmented: Segmented
 ) -> tuple[Image.Image, Animation]:
-    """Draw the motion of each pair on its row's target."""
-    moved = model.move(targets, model.encode_motion(first, second).mean)
+    """Draw the motion of each pair on its row's target, which is `segmented`."""
+    targets = segmented.frames
+    moved = model.move(segmented, model.encode_motion(first, second).mean)
     rows = zip(first, 0.5 + second - first, targets, 0.5 + moved - targets, moved, strict=True)
     before = list(zip(first, targets, strict=True))
     after = list(zip(second, moved, strict=True))
@@ -61,26 +67,26 @@ def transfer_panels(
     return sheet(["source", "its change", "target", "its change", "result"], list(rows)), animation
 
 
-def extrapolation(model: LearntModel, frames: Tensor, codes: Tensor, steps: int) -> list[Tensor]:
-    """Return the frames (B, 3, S, S), and what follows if each keeps its motion."""
-    history = [frames]
-    for _ in range(steps):
-        history.append(model.move(history[-1], codes))
-    return history
+def extrapolation(model: LearntModel, start: Segmented, codes: Tensor, steps: int) -> Tensor:
+    """Return (B, steps, 3, S, S): what follows if each frame keeps its motion."""
+    futures = [model.move(start, codes)]
+    while len(futures) < steps:
+        futures.append(model.move(model.segment(futures[-1]), codes))
+    return torch.stack(futures, 1)
 
 
-def extrapolation_panels(model: LearntModel, known: Tensor, code: Tensor, steps: int) -> tuple[Image.Image, Animation]:
-    """Draw one clip's first frames (N, 3, S, S), and what follows the last of them."""
-    history = torch.cat([known[:-1], *extrapolation(model, known[-1:], code, steps)])
-    captions = numbered("given", len(known)) + numbered("predicted", steps)
+def extrapolation_panels(known: Tensor, predicted: Tensor) -> tuple[Image.Image, Animation]:
+    """Draw one clip's first frames (N, 3, S, S), and those that are predicted to follow."""
+    history = torch.cat([known, predicted])
+    captions = numbered("given", len(known)) + numbered("predicted", len(predicted))
     animation = (sheet([caption], [[frame]]) for caption, frame in zip(captions, history, strict=True))
     return sheet(captions, [history.unbind()]), animation
 
 
-def sweep_panels(model: LearntModel, frame: Tensor) -> tuple[Image.Image, Animation]:
+def sweep_panels(model: LearntModel, frame: Segmented) -> tuple[Image.Image, Animation]:
     """Draw the bank's mean code, with one dimension at a time moved over the range that the bank has."""
     dimensions, codes = model.bank.sweeps(_SWEPT, _SWEPT_SHARES)
-    rows = model.move(frame[None], codes.flatten(0, 1)).unflatten(0, codes.shape[:2])
+    rows = model.move(frame, codes.flatten(0, 1)).unflatten(0, codes.shape[:2])
 
     def there_and_back() -> Iterator[Image.Image]:
         steps = [sheet([f"dimension {n}" for n in dimensions], [column.unbind()]) for column in rows.unbind(1)]
@@ -90,11 +96,11 @@ def sweep_panels(model: LearntModel, frame: Tensor) -> tuple[Image.Image, Animat
     return sheet(captions, [row.unbind() for row in rows]), there_and_back()
 
 
-def segment_sheet(model: LearntModel, frames: Tensor, codes: Tensor) -> Image.Image:
+def segment_sheet(model: LearntModel, segmented: Segmented, codes: Tensor) -> Image.Image:
     """Draw, for each frame and scale, the segments that vary the most, and below them their kernels."""
-    scales = model.network.segments_and_kernels(model.network.encode_image(frames), codes)
+    scales = model.network.segments_and_kernels(segmented.segments, codes)
     rows = []
-    for row, frame in enumerate(frames):
+    for row, frame in enumerate(segmented.frames):
         for segments, kernels in scales:
             most_varied = segments.float().std((0, 2, 3)).argsort(descending=True)
             shown = most_varied[:_SEGMENTS_SHOWN].sort().values
@@ -130,10 +136,13 @@ def draw_pairs(model: LearntModel | FlowModel, batch: Pairs) -> Media:
         pictures["motion"] = motion_plot(model, batch)
     if isinstance(model, LearntModel):
         codes = model.encode_motion(first, second).mean
-        pictures["transfer"], animations["transfer"] = transfer_panels(model, first, second, first.roll(1, 0))
-        pictures["segments"] = segment_sheet(model, first[:4], codes[:4])
-        pictures["sweeps"], animations["sweeps"] = sweep_panels(model, first[0])
-        history = [first, *extrapolation(model, second, codes, 3)]
+        segmented = model.segment(first)
+        pictures["transfer"], animations["transfer"] = transfer_panels(
+            model, first.roll(-1, 0), second.roll(-1, 0), segmented
+        )
+        pictures["segments"] = segment_sheet(model, segmented.select(slice(4)), codes[:4])
+        pictures["sweeps"], animations["sweeps"] = sweep_panels(model, segmented.select(slice(1)))
+        history = [first, second, *extrapolation(model, model.segment(second), codes, 3).unbind(1)]
         captions = [*numbered("given", 2), *numbered("predicted", 3)]
         pictures["extrapolation"] = sheet(captions, list(zip(*history, strict=True)))
     return Media(pictures, animations={name: list(frames) for name, frames in animations.items()})

@@ -1,11 +1,12 @@
 """`oneview predict` for Visual Dynamics."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
+from PIL import Image
 from torch import Tensor
 from torchvision.transforms.functional import to_tensor
 
@@ -17,7 +18,7 @@ from oneview.lightning_modules.visual_dynamics.data import motion_datamodule
 from oneview.lightning_modules.visual_dynamics.model import LearntModel
 from oneview.lightning_modules.visual_dynamics.module import VisualDynamics
 from oneview.lightning_modules.visual_dynamics.study import Trial, write_study
-from oneview.lightning_modules.writer import PredictOptions, ResultWriter
+from oneview.lightning_modules.writer import Job, PredictOptions, ResultWriter
 from oneview.media.animations import SLOW_FRAMES_PER_SECOND, write_gif
 from oneview.media.cropping import cut_out
 from oneview.media.drawing import as_picture, as_pictures, write_png
@@ -28,6 +29,12 @@ from oneview.terminal import say
 _TRIALS_PER_VIDEO = 10
 _MOST_TRIALS = 200
 _SUMMARY_SIZE = (128, 128)
+
+
+class _Drawing(NamedTuple):
+    futures: Tensor  # (samples, 3, S, S)
+    stills: Mapping[str, Image.Image] = {}
+    animated: Mapping[str, tuple[Image.Image, pictures.Animation]] = {}  # each as a sheet and as an animation
 
 
 class FuturesWriter(ResultWriter):
@@ -61,22 +68,53 @@ class FuturesWriter(ResultWriter):
         partners = {second_frame(source.path) for source in inputs}
         return [source for source in inputs if source.path not in partners]
 
-    def write(self, source: Input, animate: bool) -> None:
+    def write_batch(self, jobs: Sequence[Job]) -> None:
+        clips = {}
+        for job in jobs:
+            with self.noting_problems():
+                clips[job] = self._read([job.source.path])
+        if not clips:
+            return
         model = self.module.model
-        frames = self._read([source.path])
-        futures = self.module(frames[0], self.options.samples, self.options.seed)
-        sheets = {"input": as_picture(frames[0])} | {f"sample_{n}": f for n, f in enumerate(as_pictures(futures), 1)}
+        if isinstance(model, LearntModel):
+            drawings = self._draw(model, list(clips.values()))
+        else:
+            options = self.options
+            drawings = (_Drawing(self.module(clip[0], options.samples, options.seed)) for clip in clips.values())
+        for (job, frames), drawing in zip(clips.items(), drawings, strict=True):
+            self._write_folder(job, frames, drawing)
+
+    def _draw(self, model: LearntModel, clips: Sequence[Tensor]) -> Iterator[_Drawing]:
+        """Draw what the network makes of each clip (N, 3, S, S). All clips share the sampled codes."""
+        sampled = model.sample_codes(self.options.samples, torch.Generator().manual_seed(self.options.seed))
+        known = [frames[:2] for frames in clips]
+        # The motion that is carried on is the true one if that is known, and else the first sample's.
+        carried = [model.encode_motion(*pair.split(1)).mean if len(pair) == 2 else sampled[:1] for pair in known]
+        segmented = model.segment(torch.stack([frames[0] for frames in known]))
+        latest = segmented
+        if any(len(frames) == 2 for frames in known):
+            latest = model.segment(torch.stack([frames[-1] for frames in known]))
+        extrapolated = pictures.extrapolation(model, latest, torch.cat(carried), self.options.steps)
+
+        for row, frames in enumerate(known):
+            first = segmented.select(slice(row, row + 1))
+            panels = {
+                "extrapolation": pictures.extrapolation_panels(frames, extrapolated[row]),
+                "sweeps": pictures.sweep_panels(model, first),
+            }
+            if self.motion is not None:
+                panels["transfer"] = pictures.transfer_panels(model, self.motion[:1], self.motion[1:], first)
+            segments = pictures.segment_sheet(model, first, carried[row])
+            yield _Drawing(model.move(first, sampled), {"segments": segments}, panels)
+
+    def _write_folder(self, job: Job, frames: Tensor, drawing: _Drawing) -> None:
+        source, _, animate = job
+        sheets = {"input": as_picture(frames[0])}
+        sheets |= {f"sample_{number}": picture for number, picture in enumerate(as_pictures(drawing.futures), 1)}
         if self.summary_has_room:
             self.summarize({name: picture.resize(_SUMMARY_SIZE) for name, picture in sheets.items()})
-
-        panels = {"samples": pictures.futures_panels(frames[:1].unbind(), [futures])}
-        if isinstance(model, LearntModel):
-            code = self._carried_motion(model, frames)
-            panels["extrapolation"] = pictures.extrapolation_panels(model, frames[:2], code, self.options.steps)
-            panels["sweeps"] = pictures.sweep_panels(model, frames[0])
-            sheets["segments"] = pictures.segment_sheet(model, frames[:1], code)
-            if self.motion is not None:
-                panels["transfer"] = pictures.transfer_panels(model, self.motion[:1], self.motion[1:], frames[:1])
+        sheets |= drawing.stills
+        panels = {"samples": pictures.futures_panels([frames[0]], [drawing.futures]), **drawing.animated}
 
         folder = self.out / source.name
         folder.mkdir(parents=True)
@@ -108,12 +146,6 @@ class FuturesWriter(ResultWriter):
         if self.trials:
             write_study(self.out / "study.html", self.trials)
             say(f"The real-or-synthetic study has {len(self.trials)} trials: {self.out / 'study.html'}")
-
-    def _carried_motion(self, model: LearntModel, frames: Tensor) -> Tensor:
-        """Return the true motion's code if that is known, and else the first sample's."""
-        if len(frames) > 1:
-            return model.encode_motion(frames[:1], frames[1:2]).mean
-        return model.sample_codes(self.options.samples, torch.Generator().manual_seed(self.options.seed))[:1]
 
     def _read(self, paths: list[Path]) -> Tensor:
         """Return (N, 3, S, S): the given images with any `_im2` partner, or a video's first frames, a gap apart."""

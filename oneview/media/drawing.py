@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import torch
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 from torch import Tensor
@@ -55,19 +56,37 @@ def draw_mesh(
     faces = mesh.faces.cpu()
     if len(faces) == 0 or not vertices.isfinite().all():
         return background
-    size = (background.height, background.width)
-    fine_size = (background.height * _SUPERSAMPLING, background.width * _SUPERSAMPLING)
-    fine_intrinsics = resize_intrinsics(intrinsics.cpu(), size, fine_size)
-    hit = rasterize(vertices[None], faces, fine_intrinsics, fine_size)
+    box = _covered_box(vertices, intrinsics.cpu(), background.size)
+    left, top, right, bottom = box
+    if right <= left or bottom <= top:
+        return background
+    size = (bottom - top, right - left)
+    fine_size = (size[0] * _SUPERSAMPLING, size[1] * _SUPERSAMPLING)
+    shifted = intrinsics.cpu() - torch.tensor([[0, 0, left], [0, 0, top], [0, 0, 0]])
+    hit = rasterize(vertices[None], faces, resize_intrinsics(shifted, size, fine_size), fine_size)
 
     light = F.normalize(torch.tensor([0.3, 0.5, 1.0]), dim=0)
     normals = F.normalize(area_vectors(vertices, faces))  # (F, 3)
-    brightness = 0.3 + 0.7 * (normals * light).sum(1).abs()  # (F,)
-    face_colors = torch.as_tensor(color) / 255 * brightness[:, None]  # (F, 3)
-    rgb = face_colors.T[:, hit.face_index[0]]  # (3, H, W)
-    alpha = hit.mask * opacity  # (1, H, W)
-    layer = to_pil_image(torch.cat([rgb, alpha]), "RGBA").reduce(_SUPERSAMPLING)
-    return Image.alpha_composite(background.convert("RGBA"), layer).convert("RGB")
+    brightness = 0.3 + 0.7 * (normals @ light).abs()  # (F,)
+    rgba = F.pad(torch.as_tensor(color) * brightness[:, None], (0, 1), value=255)
+    # Each face's colour, multiplied by its opacity, is one 32-bit number. The last is clear, for the index -1.
+    table = F.pad(rgba * opacity, (0, 0, 0, 1)).round().byte().view(torch.int32).numpy()
+    pixels = table.take(hit.face_index[0].numpy())
+    layer = Image.frombytes("RGBa", fine_size[::-1], pixels.data).reduce(_SUPERSAMPLING)
+    picture = background.convert("RGB")
+    picture.paste(layer, box, layer)
+    return picture
+
+
+def _covered_box(vertices: Tensor, intrinsics: Tensor, size: tuple[int, int]) -> tuple[int, int, int, int]:
+    """Return the left, top, right and bottom of the part of a picture, of `size` (width, height), that a mesh spans."""
+    width, height = size
+    if vertices[:, 2].min() <= 0:  # what reaches behind the camera may be seen anywhere
+        return 0, 0, width, height
+    columns, rows = intrinsics[:2] @ vertices.T / vertices[:, 2]
+    left, right = (int(edge.clamp(0, width)) for edge in (columns.min() - 1, columns.max() + 2))
+    top, bottom = (int(edge.clamp(0, height)) for edge in (rows.min() - 1, rows.max() + 2))
+    return left, top, right, bottom
 
 
 def draw_turned(
@@ -92,7 +111,7 @@ def draw_turned(
 def draw_region(background: Image.Image, box: Tensor, mask: Tensor, label: str, color: Color) -> Image.Image:
     """Draw a labelled box and tint its `mask`, which is booleans over the whole picture, at any size."""
     panel = background.copy()
-    opacity = to_pil_image(mask.byte().cpu() * 150).resize(panel.size, Image.Resampling.BOX)
+    opacity = Image.fromarray(mask.cpu().numpy() * np.uint8(150)).resize(panel.size, Image.Resampling.BOX)
     panel.paste(color, mask=opacity)
     left, top, right, bottom = box.tolist()
     pen = ImageDraw.Draw(panel)

@@ -57,7 +57,7 @@ def test_the_default_has_the_papers_sizes():
     model, batch = build(experiment="dynamics_shapes").eval().model, shapes(1, 128)
     code, encoded = model.encode_motion(batch.first, batch.second).mean, model.network.encode_image(batch.first)
     scales = model.network.segments_and_kernels(encoded, code)
-    assert code.shape == (1, 3200) and model.move(batch.first, code).shape == (1, 3, 128, 128)
+    assert code.shape == (1, 3200) and model.move(model.segment(batch.first), code).shape == (1, 3, 128, 128)
     assert [(s.shape[1:], k.shape[1:]) for s, k in scales] == [((32, n, n), (32, 5, 5)) for n in (64, 32, 16, 8)]
 
 

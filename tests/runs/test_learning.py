@@ -111,8 +111,8 @@ def test_the_pyramid_uses_its_code():
     model = module.eval().model
     pairs = ShapePairs(ShapesConfig(held_out=64), "test", 32).__getitems__(range(64))
     codes = model.encode_motion(pairs.first, pairs.second).mean
-    with_own = F.mse_loss(model.move(pairs.first, codes), pairs.second)
-    with_anothers = F.mse_loss(model.move(pairs.first, codes.roll(1, 0)), pairs.second)
+    with_own = F.mse_loss(model.move(model.segment(pairs.first), codes), pairs.second)
+    with_anothers = F.mse_loss(model.move(model.segment(pairs.first), codes.roll(1, 0)), pairs.second)
     assert with_own < 0.8 * with_anothers
 
 
