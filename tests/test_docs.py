@@ -12,19 +12,22 @@ import oneview
 from oneview.cli import main
 
 REPOSITORY = Path(__file__).parents[1]
-BLOCK = re.compile(r"```(sh|python)\n(.*?)```", re.DOTALL)
+BLOCK = re.compile(r"```(sh|python|yaml)\n(.*?)```", re.DOTALL)
 PAGES = [
     path for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))] if BLOCK.search(path.read_text())
 ]
 
 # These need a network, the authors' files or a real dataset, or are CI's own commands. Other tests cover them.
-NOT_RUN = ("make test", "make bench", "make pytorch3d", "source ", "pip ", "oneview data download", "oneview import")
+NOT_RUN = ("make install", "make test", "make bench", "make gpu-check", "make pytorch3d", "oneview doctor")
+NOT_RUN += ("source ", "pip ", "oneview data download", "oneview import")
 
 EVERY_RUN = ["trainer.fast_dev_run=true", "trainer.devices=1", "data.batch_size=2", "data.workers=0"]
 SMALLER = {
     "meshrcnn": ["model.detector={backbone: resnet18, weights: random, detections: 1}"],
     "dynamics": ["model.sampling.samples=2"],
     "unsup3d_demo": ["data.generate={train: 2, held_out: 2}"],
+    "curvature": ["data.generate={train: 2, held_out: 2}"],
+    "curvature_sweep": ["sweep.seeds=[0]", "sweep.only=[with_curvature]"],
     "dynamics_baselines": ["sweep.only=[full]"],
     "meshrcnn_demo": ["data.generate={train_shapes: 2, val_shapes: 0, test_shapes: 1, views: 1}"],
     "furniture": ["train_shapes=2", "val_shapes=0", "test_shapes=1"],
@@ -73,6 +76,11 @@ def test_a_pages_examples_run(page, users_files, monkeypatch):
     build, names = oneview.build, {}
     monkeypatch.setattr(oneview, "build", lambda name, *given: build(name, *given, *EVERY_RUN, *small(name)))
     for language, code in BLOCK.findall(page.read_text()):
+        if named := re.match(r"# (\w+\.(py|yaml))\n", code):  # the reader is told to save it
+            Path(named[1]).write_text(code)
+            continue
+        if language == "yaml":
+            continue
         if language == "python":
             exec(code.replace("max_steps=600", "max_steps=1"), names)
             continue

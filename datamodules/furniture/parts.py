@@ -1,5 +1,6 @@
 """Boxes and cylinders, assembled into one mesh. Frame: Pix3D's, with x across, y up and z towards the back."""
 
+from functools import cache
 from itertools import product
 
 import numpy as np
@@ -18,6 +19,16 @@ _BOX_QUADS = torch.tensor([[0, 1, 3, 2], [4, 6, 7, 5], [0, 4, 5, 1], [2, 3, 7, 6
 def triangles(quads: Tensor) -> Tensor:
     """Split (Q, 4) quads into (2Q, 3) triangles."""
     return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+
+
+@cache
+def ring_faces(rings: int, sides: int) -> Tensor:
+    """Return the walls between rings of vertices, and a cap on each end."""
+    corners = torch.arange(rings * sides).view(rings, sides)
+    following = corners.roll(-1, 1)
+    walls = torch.stack([corners[:-1], following[:-1], following[1:], corners[1:]], 2).view(-1, 4)
+    fan = torch.tensor([[0, index, index + 1] for index in range(1, sides - 1)])
+    return torch.cat([triangles(walls), fan.flip(1), fan + (rings - 1) * sides])
 
 
 def around(centre: float, size: float) -> Span:
@@ -47,15 +58,7 @@ class Assembly:
             ring_z = z + radius * np.cos(angles)
             rings.append(np.column_stack([ring_x, np.full(sides, height), ring_z]))
         vertices = torch.tensor(np.concatenate(rings)).float()  # (2 * sides, 3), the bottom ring first
-
-        corner = torch.arange(sides)
-        next_corner = corner.roll(-1)
-        wall_quads = torch.stack([corner, next_corner, next_corner + sides, corner + sides], 1)  # (sides, 4)
-        fan = torch.tensor([[0, index, index + 1] for index in range(1, sides - 1)])  # (sides - 2, 3)
-        bottom_cap = fan.flip(1)
-        top_cap = fan + sides
-        faces = torch.cat([triangles(wall_quads), bottom_cap, top_cap])
-        self.add(Mesh(vertices, faces), material)
+        self.add(Mesh(vertices, ring_faces(2, sides)), material)
 
     def add(self, solid: Mesh, material: int) -> None:
         self.parts.append(solid)

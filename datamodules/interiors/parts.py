@@ -10,7 +10,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from oneview.datamodules.furniture.parts import FRAME, SOFT, Assembly, Span, triangles
+from oneview.datamodules.furniture.parts import FRAME, SOFT, Assembly, Span, ring_faces
 from oneview.meshes import Mesh, cubify
 from oneview.meshes.batch import merge
 
@@ -72,7 +72,7 @@ class Workshop(Assembly):
         circle = np.column_stack([np.cos(angles), np.sin(angles)]) @ frame  # (sides, 3)
         shares, radii = np.array(profile).T[:, :, None, None]
         rings = np.array(start) + shares * axis + radii * circle  # (rings, sides, 3)
-        self.add(Mesh(torch.from_numpy(rings).float().view(-1, 3), _ring_faces(len(rings), sides)), material)
+        self.add(Mesh(torch.from_numpy(rings).float().view(-1, 3), ring_faces(len(rings), sides)), material)
 
     def tube(self, path: Sequence[Point], radius: float, material: int = METAL, sides: int = 8) -> None:
         """Add a rod through the points of `path`. With four `sides` it is square."""
@@ -96,13 +96,3 @@ class Workshop(Assembly):
             merge(own + loose),
             torch.cat([of_faces[of_faces < LINEN], of_faces[of_faces >= LINEN]]),
         )
-
-
-@cache
-def _ring_faces(rings: int, sides: int) -> Tensor:
-    """Return the walls between rings of vertices, and a cap on each end."""
-    corners = torch.arange(rings * sides).view(rings, sides)
-    following = corners.roll(-1, 1)
-    walls = torch.stack([corners[:-1], following[:-1], following[1:], corners[1:]], 2).view(-1, 4)
-    fan = torch.tensor([[0, index, index + 1] for index in range(1, sides - 1)])
-    return torch.cat([triangles(walls), fan.flip(1), fan + (rings - 1) * sides])

@@ -74,9 +74,14 @@ def search(
     results: Sequence[Tensor],
     scans: Tensor | None = None,
 ) -> Tensor:
-    """Do what `cpu.search` does, but return its flag as a tensor of several, for which the caller may choose to wait.
+    """Do what `cpu.search` does, without waiting for the device.
 
-    If `scans` (1,) is given, it counts how often the trees, at any size, compare 32 queries with 32 targets.
+    Args:
+        scans: A counter (1,), for tests. With it, even small clouds go through the trees, and each comparison of 32
+            queries with 32 targets adds one.
+
+    Returns:
+        Flags on the device, which are all 1 if every point and length was usable.
     """
     x, y = clouds
     if scans is None and gpu_pairs.suits(x, y):

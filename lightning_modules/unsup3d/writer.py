@@ -66,7 +66,7 @@ class SurfaceWriter(FrameWriter[_Crop, _Surface]):
         return _Crop(box, cut_out(photo, box, data.size))
 
     def analyse(self, batch: Sequence[_Crop]) -> list[_Surface]:
-        image = to_signed(np.stack([crop.picture for crop in batch])).to(self.module.device)
+        image = to_signed(np.array([crop.picture for crop in batch])).to(self.module.device)
         analysis = analyse(self.module.model, image)
         panels = {name: as_pictures(maps) for name, maps in pictures.panels(self.module.model, analysis).items()}
         textures = as_pictures((analysis.texture + 1) / 2)

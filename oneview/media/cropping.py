@@ -109,7 +109,7 @@ def face_box(image: Image.Image) -> Box | None:
     side = min(max(*image.size, _DETECTION_SIDE // 4), _DETECTION_SIDE)
     small = ImageOps.contain(image.convert("L"), (side, side))
     margin = round(_DETECTION_MARGIN * min(small.size))
-    padded = np.pad(small, margin, mode="edge")
+    padded = np.pad(np.asarray(small), margin, mode="edge")
     faces = _face_detector().detect_multi_scale(
         padded, scale_factor=1.1, step_ratio=1, min_size=(32, 32), max_size=(min(padded.shape),) * 2
     )

@@ -71,3 +71,13 @@ def test_more_than_eight_stacks_are_all_compiled(graphs):
     for width, stack in enumerate(module.stacks, 1):
         stack(torch.ones(width))
     assert len(graphs) == 12
+
+
+def test_mesh_r_cnns_resnet_is_compiled(graphs):
+    config = load_config("meshrcnn_shapenet", ["preset=small"])
+    module = PAPERS[config.paper].module(config.model, config.data)
+    image = torch.rand(2, 3, 32, 32)
+    expected = module.model.backbone(image)
+    module.compile_step(None)
+    assert_close(module.model.backbone(image), expected)
+    assert len(graphs) == 1

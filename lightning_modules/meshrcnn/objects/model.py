@@ -17,6 +17,7 @@ from oneview.datamodules.shapenet.datamodule import Previews
 from oneview.datamodules.shapenet.dataset import Views
 from oneview.datamodules.shapenet.prepare import CACHED_POINTS
 from oneview.errors import InputError
+from oneview.kernels.support.devices import tensor_like
 from oneview.lightning_modules.base import Media
 from oneview.lightning_modules.meshrcnn.backbones import ALL_FROZEN, STRIDES, build_backbone
 from oneview.lightning_modules.meshrcnn.config import MeshRCNNConfig
@@ -117,7 +118,7 @@ class ObjectModel(Network):
     def spheres(self, features: RegionFeatures) -> Meshes:
         unit = unit_spheres(self.config.mesh.sphere or 0, features.mesh_count, self.frustum.device)
         frustums = _frustums(features).select(unit.topology.mesh_of_vertex)
-        centres = frustums.to_camera(unit.vertices.new_tensor([0, 0, _SPHERE_AT]))
+        centres = frustums.to_camera(tensor_like([0, 0, _SPHERE_AT], unit.vertices))
         return unit.with_vertices(_SPHERE_RADIUS * unit.vertices + centres)
 
     def refine(self, features: RegionFeatures, meshes: Meshes) -> list[Meshes]:

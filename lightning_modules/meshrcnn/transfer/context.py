@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import Conv2dNormActivation
 
+from oneview.kernels.support.devices import tensor_like
 from oneview.lightning_modules.meshrcnn.transfer.detector import bin_centres
 
 _GEOMETRY = 6  # channels of `region_geometry`
@@ -13,12 +14,17 @@ _SUMMARY_SIDE = 3
 
 def region_geometry(boxes: Tensor, intrinsics: Tensor, size: int) -> Tensor:
     """Return what pooling loses, as (R, 6, size, size): each cell's place and ray, and its box's shape and angle."""
-    places = bin_centres(boxes.new_tensor([[-1, -1, 1, 1]]), size).expand(len(boxes), -1, -1, -1)
+    places = bin_centres(tensor_like([[-1, -1, 1, 1]], boxes), size).expand(len(boxes), -1, -1, -1)
     focal_lengths = intrinsics.diagonal(dim1=1, dim2=2)[:, :2]
     rays = (bin_centres(boxes, size) - intrinsics[:, None, None, :2, 2]) / focal_lengths[:, None, None]
     width, height = ((boxes[:, 2:] - boxes[:, :2]) / focal_lengths).clamp(min=1e-4).T
-    proportions = torch.stack([2 * (width / height).log(), 3 * width.maximum(height).atan() - 1.5], 1)
-    return torch.cat([places, 3 * rays.atan(), proportions[:, None, None].expand_as(places)], 3).permute(0, 3, 1, 2)
+
+    # The factors bring each of these to about -1 to 1.
+    ray_angles = 3 * rays.atan()
+    proportions = 2 * (width / height).log()
+    box_angle = 3 * width.maximum(height).atan() - 1.5
+    of_box = torch.stack([proportions, box_angle], 1)[:, None, None].expand_as(places)
+    return torch.cat([places, ray_angles, of_box], 3).permute(0, 3, 1, 2)
 
 
 class _Block(nn.Module):
@@ -33,9 +39,8 @@ class _Block(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         hidden = self.first(maps)
-        scale, shift = self.summary(F.adaptive_avg_pool2d(hidden, _SUMMARY_SIDE).flatten(1))[..., None, None].chunk(
-            2, 1
-        )
+        pooled = F.adaptive_avg_pool2d(hidden, _SUMMARY_SIDE).flatten(1)
+        scale, shift = self.summary(pooled)[..., None, None].chunk(2, 1)
         return maps + self.second(torch.addcmul(shift, hidden, 1 + scale))
 
 

@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import Conv2dNormActivation
 
-from oneview.kernels.support.devices import autocast_dtype
+from oneview.kernels.support.devices import autocast_dtype, tensor_like
 from oneview.lightning_modules.meshrcnn.config import DetectorConfig, MaskConfig
 from oneview.lightning_modules.meshrcnn.scenes.detector import Detector, Features, Regions
 from oneview.lightning_modules.meshrcnn.transfer.features import STRIDE, FrozenFeatures
@@ -51,7 +51,7 @@ class FrozenDetector(Detector):
     def pool(self, features: Features, regions: Regions, size: int) -> Tensor:
         """Take one bilinear sample at the centre of each bin, which is RoIAlign at a fraction of torchvision's cost."""
         finest = features.pyramid["4"]
-        last_cell = finest.new_tensor([finest.shape[3] - 1, finest.shape[2] - 1])
+        last_cell = tensor_like([finest.shape[3] - 1, finest.shape[2] - 1], finest)
         centres = bin_centres(regions.boxes, size) / STRIDE - 0.5  # (R, size, size, 2), in cells
         positions = (2 * centres / last_cell - 1).view(-1, 2)
         samples = align_vertices(finest, positions, regions.images.repeat_interleave(size**2))
