@@ -1,6 +1,6 @@
 EXP ?= unsup3d_demo
 ARGS ?=
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
@@ -16,7 +16,7 @@ help: ## List the targets
 install: $(INSTALLED) ## Create .venv from the pinned versions
 
 $(INSTALLED): pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("oneview needs Python 3.11 or 3.12: pass PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 14) and sys.exit("oneview needs Python 3.14: pass PYTHON=/path/to/python3.14")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
@@ -50,12 +50,10 @@ pytorch3d: .pytorch3d/bin/python ## Install conda-forge's PyTorch3D beside .venv
 
 stored-runs: .stored_runs/format_1.tar.xz ## Record small runs with release 0.1.0, for tests/stored_runs (needs git's history)
 
-# That release needs a newer OmegaConf than this one, so it gets its own.
 .stored_runs/format_1.tar.xz: tests/stored_runs/record.py | $(INSTALLED)
 	rm -rf .stored_runs
 	mkdir -p .stored_runs/release
 	git archive 60654c6e99bf581bcd57ee115487d801869944fc | tar --extract --directory .stored_runs/release
-	$(BIN)/python -m pip install --quiet --no-deps --target .stored_runs/release omegaconf==2.4.0
 	PYTHONPATH=$(CURDIR)/.stored_runs/release $(BIN)/python $< .stored_runs/partial.tar.xz
 	mv .stored_runs/partial.tar.xz $@
 	rm -rf .stored_runs/release

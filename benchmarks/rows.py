@@ -1,7 +1,5 @@
 """One line of the results."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, NamedTuple
 

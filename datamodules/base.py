@@ -16,7 +16,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
 from oneview.datamodules.inventory import Inventory
-from oneview.datamodules.parallel import outlast_stop_signals
+from oneview.datamodules.parallel import WORKER_CONTEXT, outlast_stop_signals
 from oneview.datamodules.sampling import Draw, Grouping, RankSampler, ShuffledPasses
 from oneview.errors import InputError
 from oneview.files import cache_folder, digest
@@ -219,6 +219,7 @@ class DataModule(LightningDataModule):
             collate_fn=collate,
             pin_memory=on_gpu,
             worker_init_fn=outlast_stop_signals,
+            multiprocessing_context=WORKER_CONTEXT if self.config.workers else None,
         )
 
 

@@ -1,6 +1,6 @@
 """What the generators share: their folders and their random numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -76,3 +76,8 @@ def generate_once(root: Path, settings: Any, fill: Callable[[], None], inputs: s
 
 def uniform(random: Generator, low: float | list[float], high: float | list[float], *shape: int) -> Tensor:
     return torch.tensor(random.uniform(low, high, shape or None), dtype=torch.float32)
+
+
+def one_of[Option](random: Generator, options: Sequence[Option], p: Sequence[float] | None = None) -> Option:
+    """Draw one option, with the probabilities `p`. Unlike NumPy's `choice`, this keeps its type."""
+    return options[random.choice(len(options), p=p)]

@@ -17,11 +17,11 @@ class Inventory(NamedTuple):
     files: np.ndarray  # (N,), of the bytes of the sample's files and labels
 
     @staticmethod
-    def of(hashes: list[tuple[int, int]]) -> "Inventory":
+    def of(hashes: list[tuple[int, int]]) -> Inventory:
         """Build it from each sample's two hashes."""
         return Inventory(*np.array(hashes, np.uint64).reshape(-1, 2).T)
 
-    def select(self, rows: np.ndarray) -> "Inventory":
+    def select(self, rows: np.ndarray) -> Inventory:
         return Inventory(self.contents[rows], self.files[rows])
 
 

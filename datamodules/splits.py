@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -27,7 +27,6 @@ WHOLE = "whole"  # to be both trained on and scored
 # auto follows folders that are named after the splits, and otherwise draws. drawn ignores such names.
 SplitRule = Literal["auto", "drawn", "all"]
 
-Source = TypeVar("Source")
 
 _SPELLINGS = {
     "train": "train(ing)?|trainval|trn",
@@ -149,14 +148,14 @@ def _sort_by_file_name(paths: Sequence[Path], way_out: str) -> dict[str, list[Pa
     return {POOL: list(paths)}
 
 
-def apply_rule(sources: dict[str, list[Source]], rule: SplitRule) -> dict[str, list[Source]]:
+def apply_rule[Source](sources: dict[str, list[Source]], rule: SplitRule) -> dict[str, list[Source]]:
     """Apply `data.split` to sources that a list has named."""
     if rule == "auto":
         return sources
     return {POOL if rule == "drawn" else WHOLE: [sample for source in sources.values() for sample in source]}
 
 
-def needed_sources(sources: Mapping[str, list[Source]], scoring_only: bool) -> dict[str, list[Source]]:
+def needed_sources[Source](sources: Mapping[str, list[Source]], scoring_only: bool) -> dict[str, list[Source]]:
     """Return the sources that hold anything. For scoring alone, that is the one that the test split comes from."""
     present = {name: source for name, source in sources.items() if source}
     if not scoring_only:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from PIL import Image
 
@@ -15,13 +15,10 @@ from oneview.media.drawing import contact_sheet
 from oneview.media.inputs import Input
 from oneview.media.video import frame_rate, is_video, read_frames
 
-Prepared = TypeVar("Prepared")
-Result = TypeVar("Result")
-
 VIDEO_PANEL = {"panels.mp4": "The results for each frame of the video. The other panels are of its first frame."}
 
 
-class FrameWriter(ResultWriter, Generic[Prepared, Result]):
+class FrameWriter[Prepared, Result](ResultWriter):
     """A video's folder gets its first frame's files, and `panels.mp4` and `frames.json` for all its frames."""
 
     def prepare(self, picture: Path | Image.Image, name: str) -> Prepared:

@@ -9,13 +9,11 @@ from enum import Enum
 from functools import cache
 from pathlib import Path
 from types import UnionType
-from typing import Any, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from oneview.errors import InputError
-
-Settings = TypeVar("Settings")
 
 
 def plain(settings: Any) -> dict[str, Any]:
@@ -42,7 +40,7 @@ def _as_json(value: Any) -> Any:
     return plain(value) if is_dataclass(value) else str(value)
 
 
-def parse_settings(schema: type[Settings], values: dict[str, Any]) -> Settings:
+def parse_settings[Settings](schema: type[Settings], values: dict[str, Any]) -> Settings:
     """Build the dataclass `schema` from nested dicts. Text becomes a number or a boolean where its field is one.
 
     Raises:

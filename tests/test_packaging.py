@@ -86,7 +86,6 @@ def test_a_wheel_from_the_sdist_holds_every_source_file(tree, tmp_path):
     expected = installed_names(tree)
     add_links(tree, "links")
     with tarfile.open(build(tree, "sdist")) as sdist:
-        sdist.extraction_filter = getattr(tarfile, "data_filter", None)  # new in Python 3.11.4
         sdist.extractall(tmp_path / "unpacked")
     (unpacked,) = (tmp_path / "unpacked").iterdir()
     assert names_in_wheel(unpacked) == expected

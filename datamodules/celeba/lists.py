@@ -34,7 +34,7 @@ def read_list(path: Path, with_boxes: bool) -> Iterator[Row]:
             continue
         try:
             yield _row([_cells(line)[column] for column in columns] if columns else fields, with_boxes)
-        except (ValueError, IndexError, OverflowError):
+        except ValueError, IndexError, OverflowError:
             wanted = "a file name, then 0, 1 or 2" + (", then x, y, width and height" if with_boxes else "")
             raise InputError(f"{path}, line {line_number}: expected {wanted}, got {line[:60]!r}. Correct it.") from None
 

@@ -10,15 +10,16 @@ import numpy as np
 from numpy.random import Generator
 
 from oneview.datamodules.furniture.parts import FRAME, PANEL, SOFT, Assembly, Span, around
+from oneview.datamodules.generated import one_of
 
 _SOLID, _SLATS, _RAILS, _OPENING = range(4)  # styles of back
 
 
 def add_legs(piece: Assembly, random: Generator, width: float, depth: float, height: float, thickness: float) -> None:
     """Add four legs, square or round, perhaps tapered, splayed or joined by stretchers."""
-    sides = random.choice([4, 8])
-    taper = random.choice([1, random.uniform(0.6, 0.9)])
-    splay = random.choice([0, 0, random.uniform(0.03, 0.12) * height])
+    sides = one_of(random, [4, 8])
+    taper = one_of(random, [1, random.uniform(0.6, 0.9)])
+    splay = one_of(random, [0, 0, random.uniform(0.03, 0.12) * height])
     radius = thickness * 0.65
     x = (width - thickness) / 2 - splay
     z = (depth - thickness) / 2 - splay
@@ -79,7 +80,7 @@ def chair(piece: Assembly, random: Generator) -> None:
     thickness = random.uniform(0.035, 0.06)
     seat_top = leg_height + random.uniform(0.03, 0.1)
     add_legs(piece, random, width, depth, leg_height, thickness)
-    piece.box(around(0, width), (leg_height, seat_top), around(0, depth), random.choice([PANEL, SOFT]))
+    piece.box(around(0, width), (leg_height, seat_top), around(0, depth), one_of(random, [PANEL, SOFT]))
 
     back_top = seat_top + random.uniform(0.3, 0.58)
     lean = random.uniform(0, 0.25)
@@ -131,7 +132,7 @@ def desk(piece: Assembly, random: Generator) -> None:
     top_thickness = random.uniform(0.03, 0.06)
     piece.box(around(0, width), (height, height + top_thickness), around(0, depth), PANEL)
 
-    drawer_sign = random.choice([-1, 1])
+    drawer_sign = one_of(random, [-1, 1])
     both_ends_have_drawers = random.random() < 0.35
     front_z = 0.04 - depth / 2
     for sign in (drawer_sign, -drawer_sign):
@@ -173,7 +174,7 @@ def wardrobe(piece: Assembly, random: Generator) -> None:
     width = random.uniform(0.6, 1.8)
     depth = random.uniform(0.42, 0.68)
     height = random.uniform(1.3, 2.2)
-    leg_height = random.choice([0, random.uniform(0.08, 0.22)])
+    leg_height = one_of(random, [0, random.uniform(0.08, 0.22)])
     if leg_height > 0:
         add_legs(piece, random, width, depth, leg_height, 0.07)
     piece.box(around(0, width), (leg_height, height), around(0, depth))
@@ -216,7 +217,7 @@ def sofa(piece: Assembly, random: Generator) -> None:
     for left, right in cushion_spans:
         piece.box((left + 0.012, right - 0.012), (seat_height, cushion_top), (-depth / 2, back_z), SOFT)
     if cushion_count > 2 and random.random() < 0.35:
-        chaise_x = cushion_spans[random.choice([0, -1])]
+        chaise_x = cushion_spans[one_of(random, [0, -1])]
         piece.box(chaise_x, (0, cushion_top), (-depth / 2 - 0.6, -depth / 2), SOFT)
 
 

@@ -5,6 +5,7 @@ from numpy.random import Generator
 
 from oneview.datamodules.furniture.designs import add_back
 from oneview.datamodules.furniture.parts import FRAME, PANEL, SOFT, around
+from oneview.datamodules.generated import one_of
 from oneview.datamodules.interiors.fittings import four_legs, rails
 from oneview.datamodules.interiors.parts import METAL, Workshop, chance
 
@@ -49,10 +50,10 @@ def tubular_chair(shop: Workshop, random: Generator) -> None:
         "cantilever": [[(x, 0.01, z), (x, 0.01, -z), (x, height, -z), (x, height, z), back_top]],
     }
     radius = random.uniform(0.008, 0.015)
-    for path in frames[random.choice(list(frames), p=[0.55, 0.25, 0.2])]:
+    for path in frames[one_of(random, list(frames), p=[0.55, 0.25, 0.2])]:
         shop.tube_pair(path, radius)
     thickness = random.uniform(0.012, 0.04)
-    material = random.choice([PANEL, SOFT])
+    material = one_of(random, [PANEL, SOFT])
     back_bottom = height if chance(random, 0.5) else top - random.uniform(0.12, 0.25)
     back_z = around(z + lean * (back_bottom - height) + 0.02, thickness)
     shop.cushion(around(0, width), (height, height + thickness), around(0, depth), 0.06, material)
@@ -88,7 +89,7 @@ def swivel_chair(shop: Workshop, random: Generator) -> None:
 
     padding = random.uniform(0.015, 0.1)
     seat_top = height + padding
-    gap = random.choice([0, 0, random.uniform(0.05, 0.15)])
+    gap = one_of(random, [0, 0, random.uniform(0.05, 0.15)])
     back = seat_top + gap - 0.02, seat_top + random.uniform(0.35, 0.85)
     back_width = width * random.uniform(0.8, 1)
     lean, bend = random.uniform([0.03, 0], [0.22, 0.06])
@@ -99,7 +100,7 @@ def swivel_chair(shop: Workshop, random: Generator) -> None:
             [(0, height, depth / 2 - 0.05), (0, height, depth / 2 + 0.03), (0, back[0] + 0.1, depth / 2 + 0.04)], 0.02
         )
 
-    arms = random.choice(["none", "loop", "padded"], p=[0.35, 0.45, 0.2])
+    arms = one_of(random, ["none", "loop", "padded"], p=[0.35, 0.45, 0.2])
     x = width / 2 + 0.02
     arm_top = seat_top + random.uniform(0.15, 0.22)
     if arms == "loop":
@@ -110,7 +111,7 @@ def swivel_chair(shop: Workshop, random: Generator) -> None:
             (x, arm_top, 0.15),
             (x, height, 0.14),
         ]
-        shop.tube_pair(loop, 0.016, random.choice([METAL, FRAME]))
+        shop.tube_pair(loop, 0.016, one_of(random, [METAL, FRAME]))
     elif arms == "padded":
         for sign in (-1, 1):
             shop.cushion(around(sign * x, 0.05), (height, arm_top), (0.05 - depth / 2, depth / 2), 0.05)

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn import functional as F
 
+from oneview.datamodules.generated import one_of
 from oneview.datamodules.interiors.parts import THINGS, chance
 
 _NOISE_CELLS = 64
@@ -42,7 +43,7 @@ def any_color(random: Generator) -> Sequence[float]:
         ((0.04, 0.1, 0.25), (0.13, 0.5, 0.9)),
         ((0, 0.25, 0.25), (1, 0.85, 0.85)),
     ]
-    return _color(random, *ranges[random.choice(5, p=[0.2, 0.17, 0.18, 0.2, 0.25])])
+    return _color(random, *ranges[one_of(random, range(5), p=[0.2, 0.17, 0.18, 0.2, 0.25])])
 
 
 def wood(random: Generator) -> Finish:
@@ -60,7 +61,7 @@ def paint(random: Generator) -> Finish:
 def fabric(random: Generator, patterned: float) -> Finish:
     """Draw cloth or leather, which has stripes, checks or blotches with the probability `patterned`."""
     cells = np.exp(random.uniform(np.log(5), np.log(80)))
-    plain = Finish(any_color(random), [cells] * 3, random.uniform(0.01, 0.1), gloss=random.choice([0, 0, 0.3]))
+    plain = Finish(any_color(random), [cells] * 3, random.uniform(0.01, 0.1), gloss=one_of(random, [0, 0, 0.3]))
     if not chance(random, patterned):
         return plain
     if chance(random, 0.4):
@@ -73,7 +74,7 @@ def fabric(random: Generator, patterned: float) -> Finish:
 
 def flooring(random: Generator) -> Finish:
     """Draw boards, tiles or carpet."""
-    kind = random.choice(["boards", "tiles", "carpet"], p=[0.5, 0.2, 0.3])
+    kind = one_of(random, ["boards", "tiles", "carpet"], p=[0.5, 0.2, 0.3])
     if kind == "carpet":
         return fabric(random, patterned=0.15)
     finish = wood(random) if kind == "boards" else paint(random)._replace(contrast=0.06, grain=(5, 5, 5))
@@ -92,7 +93,7 @@ def piece_finishes(random: Generator) -> list[Finish]:
     """Draw a finish for each of a piece's materials, in their order."""
     frame, other = (wood(random) if chance(random, 0.5) else paint(random) for _ in range(2))
     panel = frame if chance(random, 0.7) else other
-    metal = Finish([random.choice([0.12, 0.55, 0.7, 0.9])] * 3, (8, 8, 8), 0.1, gloss=0.7)
+    metal = Finish([one_of(random, [0.12, 0.55, 0.7, 0.9])] * 3, (8, 8, 8), 0.1, gloss=0.7)
     cloths = [fabric(random, patterned) for patterned in (0.1, 0.45, 0.5)]
     return [frame, panel, cloths[0], metal, *cloths[1:], *(fabric(random, patterned=0.3) for _ in THINGS)]
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from oneview.datamodules.furniture.parts import FRAME, PANEL, Span, around
+from oneview.datamodules.generated import one_of
 from oneview.datamodules.interiors.parts import METAL, THINGS, Workshop, chance
 
 _TURNED_PROFILE = np.array([(0, 0.5), (0.1, 0.8), (0.15, 0.55), (0.6, 1.1), (0.7, 0.7), (0.75, 1.2), (1, 1.2)])
@@ -13,7 +14,7 @@ _TURNED_PROFILE = np.array([(0, 0.5), (0.1, 0.8), (0.15, 0.55), (0.6, 1.1), (0.7
 
 def four_legs(shop: Workshop, random: Generator, width: float, depth: float, height: float, thickness: float) -> None:
     """Add legs under the corners of a rectangle: square, tapered, turned, or thin metal ones."""
-    style = random.choice(["square", "tapered", "turned", "metal"], p=[0.45, 0.2, 0.1, 0.25])
+    style = one_of(random, ["square", "tapered", "turned", "metal"], p=[0.45, 0.2, 0.1, 0.25])
     splay = random.uniform(0.03, 0.18) * height if style in ("tapered", "metal") and chance(random, 0.5) else 0
     x = (width - thickness) / 2
     z = (depth - thickness) / 2
@@ -42,8 +43,8 @@ def cabinet(shop: Workshop, random: Generator, x: Span, y: Span, z: Span, column
     """Add a closed box with a grid of doors or drawers on its front."""
     front = z[0] + 0.018
     shop.box(x, y, (front, z[1]))
-    border = random.choice([0, 0.02])
-    handles = random.choice(["none", "knob", "bar"])
+    border = one_of(random, [0, 0.02])
+    handles = one_of(random, ["none", "knob", "bar"])
     column_spans = pairwise(np.linspace(x[0] + border, x[1] - border, columns + 1))
     row_spans = pairwise(np.linspace(y[0] + border, y[1] - border, rows + 1))
     gap = random.uniform(0.003, 0.01)
@@ -69,11 +70,11 @@ def shelving(shop: Workshop, x: Span, y: Span, z: Span, columns: int, rows: int,
 def things_on(shop: Workshop, random: Generator, x: Span, y: float, z: Span, tallest: float, count: int) -> None:
     """Stand vases, lamps, books and screens on the rectangle at height `y`."""
     for _ in range(count):
-        material = int(random.choice(THINGS))
+        material = one_of(random, THINGS)
         at_x = np.interp(random.random(), (0, 1), x) * 0.85 + 0.15 * np.mean(x)
         at_z = np.interp(random.random(), (0, 1), z) * 0.6 + 0.4 * np.mean(z)
         height = random.uniform(0.3, 1) * tallest
-        kind = random.choice(["vase", "flat", "upright"])
+        kind = one_of(random, ["vase", "flat", "upright"])
         if kind == "vase":
             radii = random.uniform(0.01, 0.09, 4)
             profile = list(zip(np.linspace(0, 1, 4), radii, strict=True))

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from oneview.cameras import centred_intrinsics, transform_points
 from oneview.datamodules.furniture.scene import Photo, Sighting, framing_pose
+from oneview.datamodules.generated import one_of
 from oneview.datamodules.interiors import finishes, pictures
 from oneview.datamodules.interiors.lighting import corner_normals, illuminate, unit
 from oneview.datamodules.interiors.parts import Workshop, chance
@@ -56,7 +57,7 @@ def photograph(
         usual_azimuth: in degrees from the side that faces -z, around which most views are. None favours no side.
         paint: the first piece's own colours, on the same faces.
     """
-    setting = random.choice(["room", "picture", "catalogue"], p=[0.5, 0.15, 0.35])
+    setting = one_of(random, ["room", "picture", "catalogue"], p=[0.5, 0.15, 0.35])
     for _ in range(_ATTEMPTS):
         shot, seen_share = _shoot(pieces, setting == "room", usual_azimuth, side, random)
         if seen_share >= _LEAST_SEEN:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
+from oneview.datamodules.generated import one_of
 from oneview.datamodules.interiors.finishes import any_color
 from oneview.datamodules.interiors.parts import chance
 from oneview.datamodules.inventory import hash_files, hash_values
@@ -76,7 +77,7 @@ def weathered(picture: Image.Image, random: Generator) -> Image.Image:
     pen = ImageDraw.Draw(picture)
     for _ in range(random.integers(1, 4) if chance(random, 0.15) else 0):
         word = "".join(random.choice(list(string.ascii_letters), random.integers(3, 12)))
-        place = random.uniform(0, 0.7) * side, random.choice([0.02, 0.1, 0.8, 0.88]) * side
+        place = random.uniform(0, 0.7) * side, one_of(random, [0.02, 0.1, 0.8, 0.88]) * side
         pen.text(place, word, _ink(random), ImageFont.load_default(side * random.uniform(0.04, 0.1)))
     if chance(random, 0.4):
         picture = picture.filter(ImageFilter.GaussianBlur(random.uniform(0, side / 250)))

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from oneview.cameras import rotation, transform_points
 from oneview.datamodules.furniture.parts import around
+from oneview.datamodules.generated import one_of
 from oneview.datamodules.interiors.parts import Piece, Workshop, chance
 from oneview.meshes import Mesh
 
@@ -56,10 +57,10 @@ def table_before(table: Piece, random: Generator) -> Placed:
 
 def beside(main: Piece, other: Piece, random: Generator) -> Placed:
     """Stand a piece to the left or right of the main one, in line with it or turned."""
-    degrees = random.choice([0, random.uniform(0, 360)])
+    degrees = one_of(random, [0, random.uniform(0, 360)])
     turned = place(other, degrees=degrees).moved(other.mesh)
     x = _reach(main.mesh)[0] + _reach(turned)[0] + random.uniform(0.02, 0.4)
-    return place(other, random.choice([-1, 1]) * x, random.uniform(-0.3, 0.3), degrees)
+    return place(other, one_of(random, [-1, 1]) * x, random.uniform(-0.3, 0.3), degrees)
 
 
 def floor_alone() -> Workshop:
@@ -85,12 +86,12 @@ def furnished_room(occupied: Tensor, eye: Tensor, random: Generator) -> Workshop
         along, level, across, up = random.uniform([-2.5, 0.5, 0.2, 0.2], [2.5, 2, 1.1, 1.6])
         spans = around(along, across), around(wall_z, 0.06)
         x, z = spans if chance(random, 0.65) else (around(wall_x, 0.06), spans[0])
-        room.box(x, around(level, up), z, random.choice(CLUTTER))
+        room.box(x, around(level, up), z, one_of(random, CLUTTER))
     for _ in range(random.integers(0, 7)):  # boxes, bags, pots and lamps
         angle, gap, size, height = random.uniform([0, 0.25, 0.1, 0.1], [2 * np.pi, 1.2, 0.45, 0.6])
         distance = np.hypot(reach_x, reach_z) + gap
         at_x, at_z = distance * np.cos(angle), distance * np.sin(angle)
-        material = random.choice(CLUTTER)
+        material = one_of(random, CLUTTER)
         if chance(random, 0.5):
             room.cushion(around(at_x, size), (0, height), around(at_z, size), random.uniform(0.005, 0.15), material)
         else:

@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from oneview.datamodules.furniture.designs import add_back
 from oneview.datamodules.furniture.parts import FRAME, SOFT, around
+from oneview.datamodules.generated import one_of
 from oneview.datamodules.interiors.fittings import four_legs
 from oneview.datamodules.interiors.parts import LINEN, THINGS, THROW, Workshop, chance
 
@@ -23,7 +24,7 @@ def _couch(shop: Workshop, random: Generator, width: float, depth: float, leg_he
     """Build an upholstered seat with square, rolled or no arms. A wide one may have a chaise at one end."""
     is_single = width < 1
     seat_top, height, radius, lean = random.uniform([0.39, 0.66, 0.02, 0], [0.48, 0.95, 0.09, 0.25])
-    arms = random.choice(["none", "square", "rolled"], p=[0.13, 0.6, 0.27])
+    arms = one_of(random, ["none", "square", "rolled"], p=[0.13, 0.6, 0.27])
     arm_width = 0 if arms == "none" else random.uniform(0.06, 0.16 if is_single else 0.27)
     arm_top = min(random.uniform(0.54, 0.75), height)
     back_z = depth / 2 - random.uniform(0.08, 0.2)
@@ -50,20 +51,20 @@ def _couch(shop: Workshop, random: Generator, width: float, depth: float, leg_he
             shop.cushion(span, (seat_top, padding_top), padding_z, radius + 0.02, lean=lean)
     if seats > 2 and chance(random, 0.3):
         chaise_z = -depth / 2 - random.uniform(0.5, 0.8), -depth / 2
-        shop.cushion(spans[random.choice([0, -1])], (leg_height / 2, seat_top), chaise_z, radius)
+        shop.cushion(spans[one_of(random, [0, -1])], (leg_height / 2, seat_top), chaise_z, radius)
 
     for _ in range(random.integers(1, 2 if is_single else 5) if chance(random, 0.4) else 0):
         size = random.uniform(0.3, 0.45)
         x = around(random.uniform(-1, 1) * max(inner - 0.2, 0), size)
         z = around(back_z - back_padding - random.uniform(0.14, 0.2), 0.13)
-        shop.cushion(x, (seat_top, seat_top + size), z, 0.09, random.choice([THROW, *THINGS]), lean=0.4)
+        shop.cushion(x, (seat_top, seat_top + size), z, 0.09, one_of(random, [THROW, *THINGS]), lean=0.4)
 
 
 def bed(shop: Workshop, random: Generator) -> None:
     """Build a frame with a mattress and a headboard, and mostly with bedding on it."""
-    width = random.choice([0.95, 1.45, 1.65, 1.85], p=[0.25, 0.25, 0.3, 0.2]) + random.uniform(0, 0.12)
+    width = one_of(random, [0.95, 1.45, 1.65, 1.85], p=[0.25, 0.25, 0.3, 0.2]) + random.uniform(0, 0.12)
     length, thickness = random.uniform([2, 0.03], [2.2, 0.08])
-    leg_height = random.choice([0.01, random.uniform(0.08, 0.28)], p=[0.3, 0.7])
+    leg_height = one_of(random, [0.01, random.uniform(0.08, 0.28)], p=[0.3, 0.7])
     frame_top = max(leg_height + random.uniform(0.08, 0.2), random.uniform(0.25, 0.42))
     top = frame_top + random.uniform(0.06, 0.22)
     inner = width / 2 - random.uniform(0.01, 0.08)
@@ -73,7 +74,7 @@ def bed(shop: Workshop, random: Generator) -> None:
     shop.cushion((-inner, inner), (frame_top - 0.03, top), (-head_z, head_z), 0.05)
 
     head_top = top + random.uniform(0.15, 0.7)
-    style = random.choice(["slab", "framed", "padded", "none"], p=[0.45, 0.33, 0.15, 0.07])
+    style = one_of(random, ["slab", "framed", "padded", "none"], p=[0.45, 0.33, 0.15, 0.07])
     ends = [(1, head_top), (-1, top + random.uniform(0, 0.3))][: 1 + chance(random, 0.3)]
     for sign, board_top in ends:
         z = sign * (length + thickness) / 2
@@ -83,7 +84,7 @@ def bed(shop: Workshop, random: Generator) -> None:
             add_back(shop, random, width, (leg_height, board_top), z, thickness)
         elif style == "padded":
             shop.cushion(
-                around(0, width + 0.04), (leg_height, board_top), around(z, 0.12), 0.04, random.choice([SOFT, FRAME])
+                around(0, width + 0.04), (leg_height, board_top), around(z, 0.12), 0.04, one_of(random, [SOFT, FRAME])
             )
 
     if chance(random, 0.8):

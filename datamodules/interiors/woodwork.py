@@ -6,6 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from oneview.datamodules.furniture.parts import FRAME, PANEL, around
+from oneview.datamodules.generated import one_of
 from oneview.datamodules.interiors.fittings import cabinet, four_legs, rails, shelving, things_on
 from oneview.datamodules.interiors.parts import METAL, Workshop, chance
 
@@ -26,10 +27,10 @@ def table(shop: Workshop, random: Generator) -> None:
         "coffee": ([0.75, 0.5, 0.33], [1.25, 0.8, 0.47]),
         "side": ([0.38, 0.35, 0.38], [0.6, 0.58, 0.68]),
     }
-    kind = random.choice(list(sizes), p=[0.45, 0.1, 0.22, 0.23])
+    kind = one_of(random, list(sizes), p=[0.45, 0.1, 0.22, 0.23])
     width, depth, height = random.uniform(*sizes[kind])
     _top(shop, random, width, depth, height, 4)
-    inset = random.choice([0.002, random.uniform(0.03, 0.2) * depth])
+    inset = one_of(random, [0.002, random.uniform(0.03, 0.2) * depth])
     thickness = random.uniform(0.03, 0.08 if kind == "dining" else 0.06)
     width, depth = width - inset, depth - inset
     four_legs(shop, random, width, depth, height, thickness)
@@ -51,7 +52,7 @@ def round_table(shop: Workshop, random: Generator) -> None:
     if chance(random, 0.4):
         stem = random.uniform(0.025, 0.06)
         profile = [(0, 0.55 * radius), (0.03, 0.5 * radius), (0.1, stem), (1, stem)]
-        shop.turned((0, 0, 0), (0, height, 0), profile, random.choice([FRAME, METAL]), sides=12)
+        shop.turned((0, 0, 0), (0, height, 0), profile, one_of(random, [FRAME, METAL]), sides=12)
     else:
         four_legs(shop, random, 1.3 * radius, 1.3 * radius, height, random.uniform(0.03, 0.06))
     things_on(shop, random, around(0, radius), height + thickness, around(0, radius), 0.3, int(random.integers(3)))
@@ -60,7 +61,7 @@ def round_table(shop: Workshop, random: Generator) -> None:
 def bedside_table(shop: Workshop, random: Generator) -> None:
     """Build a small cabinet with drawers, an open shelf, or both."""
     width, depth, height = random.uniform([0.35, 0.32, 0.42], [0.58, 0.48, 0.68])
-    leg_height = random.choice([0, random.uniform(0.1, 0.55) * height])
+    leg_height = one_of(random, [0, random.uniform(0.1, 0.55) * height])
     if leg_height:
         four_legs(shop, random, width, depth, leg_height, 0.04)
     x, z = around(0, width), around(0, depth)
@@ -69,7 +70,7 @@ def bedside_table(shop: Workshop, random: Generator) -> None:
         shelving(shop, x, (leg_height, drawers_from), z, 1, 1, 0.02)
     rows = max(round((height - drawers_from) / random.uniform(0.17, 0.3)), 1)
     cabinet(shop, random, x, (drawers_from, height), z, 1, rows)
-    overhang = random.choice([0.002, 0.03])
+    overhang = one_of(random, [0.002, 0.03])
     _top(shop, random, width + overhang, depth + overhang, height, 2)
 
 
@@ -80,8 +81,8 @@ def desk(shop: Workshop, random: Generator) -> None:
     z = 0.01 - depth / 2, depth / 2 - 0.01
     supports = ["drawers", "panel", "frame"]
     odds = [0.45, 0.3, 0.25] if width > 1 else [0, 0.55, 0.45]
-    first = random.choice(supports, p=odds)
-    second = first if chance(random, 0.5) else random.choice(supports, p=odds)
+    first = one_of(random, supports, p=odds)
+    second = first if chance(random, 0.5) else one_of(random, supports, p=odds)
     drawer_width = random.uniform(0.3, 0.42)
     for sign, support in ((-1, first), (1, second)):
         end = sign * (width / 2 - 0.01)
@@ -126,7 +127,7 @@ def wardrobe(shop: Workshop, random: Generator) -> None:
     if bottom:
         four_legs(shop, random, width, depth, bottom, 0.06)
     x, z = around(0, width), around(0, depth)
-    if drawers := int(random.choice(3, p=[0.6, 0.25, 0.15])):
+    if drawers := one_of(random, range(3), p=[0.6, 0.25, 0.15]):
         cabinet(shop, random, x, (bottom, bottom + 0.22 * drawers), z, 1, drawers)
     cabinet(shop, random, x, (bottom + 0.22 * drawers, height), z, max(round(width / 0.5), 1), 1)
     if chance(random, 0.3):

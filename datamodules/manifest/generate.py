@@ -12,7 +12,7 @@ from PIL import Image
 
 from oneview.cameras import AXES, Axis
 from oneview.datamodules.furniture.parts import FRAME, SOFT
-from oneview.datamodules.generated import generate_once
+from oneview.datamodules.generated import generate_once, one_of
 from oneview.datamodules.interiors.parts import Piece
 from oneview.datamodules.interiors.photograph import photograph
 from oneview.datamodules.interiors.pictures import Backdrops, find_backdrops
@@ -114,7 +114,7 @@ def _write_scenes(root: Path, config: MeshScenesConfig, backdrops: Backdrops, jo
         random = np.random.default_rng([config.seed, SPLITS.index(job.split), job.number, view])
         scale = random.uniform(*_DIAGONALS)
         standing = Mesh((vertices - lowest) * scale, faces)
-        materials = faces.new_full((len(faces),), random.choice([FRAME, SOFT]))
+        materials = faces.new_full((len(faces),), one_of(random, [FRAME, SOFT]))
         piece = Piece(job.category, standing, standing, materials)
         photo = photograph([place(piece)], config.side, random, backdrops.photos, usual_azimuth, paint)
         if not photo.sightings:  # a flat mesh, edge on

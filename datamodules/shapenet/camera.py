@@ -36,6 +36,6 @@ def read_poses(path: Path) -> Tensor:
         views = torch.tensor(rows)[:, [0, 1, 3]]
         if views.isfinite().all() and (views[:, 2] > 0).all():
             return r2n2_poses(views)
-    except (ValueError, IndexError):
+    except ValueError, IndexError:
         pass
     raise InputError(f"{path} must have a line for each view, of azimuth, elevation, 0, distance and field of view")

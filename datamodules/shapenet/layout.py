@@ -110,7 +110,7 @@ def read_split(root: Path, synsets: list[str]) -> dict[str, dict[Model, list[int
                     if views and (synset in synsets or not synsets):
                         model = Model(root, synset, name, processed)
                         splits[split][model] = [_VIEW_NUMBERS.index(view) for view in views]
-    except (TypeError, ValueError, AttributeError, OverflowError):
+    except TypeError, ValueError, AttributeError, OverflowError:
         raise InputError(f"{path} must map train and test to synsets, those to models, and those to views.") from None
     if unknown := set(synsets) - {model.synset for models in splits.values() for model in models}:
         raise InputError(f"{path} has no synset {min(unknown)}. Give eight digits, as in data.classes=[03001627].")

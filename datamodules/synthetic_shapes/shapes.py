@@ -26,10 +26,10 @@ class Layout(NamedTuple):
     radii: Tensor  # (B, 3), half the width
     colors: Tensor  # (B, 4, 3): the background, then the shapes
 
-    def select(self, rows: Tensor | slice) -> "Layout":
+    def select(self, rows: Tensor | slice) -> Layout:
         return Layout(self.centres[rows], self.radii[rows], self.colors[rows])
 
-    def moved(self, velocities: Tensor) -> "Layout":
+    def moved(self, velocities: Tensor) -> Layout:
         return self._replace(centres=self.centres + velocities)
 
 

@@ -38,7 +38,7 @@ class VideoPairs(Dataset[Pairs]):
         files = self.cached.inventory().files[self.clip_of_pair] + self.frame_of_pair.astype(np.uint64)
         return Inventory(frames, files)
 
-    def leave_out(self, others: "VideoPairs") -> int:
+    def leave_out(self, others: VideoPairs) -> int:
         """Drop the pairs that `others` has too, as a clip cut from a longer one does, and return how many they were."""
         shared = np.isin(self.inventory.contents, others.inventory.contents)
         self.clip_of_pair = self.clip_of_pair[~shared]

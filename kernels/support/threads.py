@@ -5,12 +5,9 @@ import sys
 import threading
 from collections.abc import Callable
 from types import FunctionType
-from typing import TypeVar
 
 import numba
 import torch
-
-Result = TypeVar("Result")
 
 SERIAL_BELOW = 2000  # points, pixels or faces: less work than it takes to wake the threads
 
@@ -36,7 +33,7 @@ def thread_count() -> int:
     return 1 if _forked else min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
 
 
-def threaded(function: Callable[..., Result]) -> Callable[..., Result]:
+def threaded[Result](function: Callable[..., Result]) -> Callable[..., Result]:
     """Compile `function` at its first call, cache it on disk, and spread its `prange` loops over the threads.
 
     Numba's OpenMP pool is the one that PyTorch already has, so the two do not compete for cores.

@@ -23,7 +23,7 @@ class Frustums(NamedTuple):
     offset: Tensor  # (R, 3)
 
     @staticmethod
-    def around(boxes: Tensor, depth_ranges: Tensor, intrinsics: Tensor) -> "Frustums":
+    def around(boxes: Tensor, depth_ranges: Tensor, intrinsics: Tensor) -> Frustums:
         """Cut them by boxes (R, 4) at pixel edges, near and far z (R, 2), and cameras (R, 3, 3) or (3, 3)."""
         focal_lengths = intrinsics.diagonal(dim1=-2, dim2=-1)[..., :2]
         centres = intrinsics[..., :2, 2] + 0.5
@@ -32,11 +32,11 @@ class Frustums(NamedTuple):
         return Frustums.between(low, high)
 
     @staticmethod
-    def between(low: Tensor, high: Tensor) -> "Frustums":
+    def between(low: Tensor, high: Tensor) -> Frustums:
         """Cut them by the (x/z, y/z, 1/z) of the corners that become -1 and 1."""
         return Frustums(2 / (high - low), -(high + low) / (high - low))
 
-    def select(self, index: Tensor | tuple[slice, None]) -> "Frustums":
+    def select(self, index: Tensor | tuple[slice, None]) -> Frustums:
         """Return the frustums that broadcast against some points: one for each packed vertex, for instance."""
         return Frustums(self.scale[index], self.offset[index])
 

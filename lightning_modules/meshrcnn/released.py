@@ -54,5 +54,5 @@ def _load(weights: dict[str, Tensor], convert: Callable[[dict[str, Tensor]], Non
     try:
         convert(weights)
         module.model.load_state_dict(weights)
-    except (RuntimeError, KeyError, IndexError):
+    except RuntimeError, KeyError, IndexError:
         raise InputError("The checkpoint does not fit this experiment's model. Choose another --like.") from None

@@ -20,7 +20,7 @@ class Segmented(NamedTuple):
     frames: Tensor
     segments: list[Tensor]
 
-    def select(self, rows: slice) -> "Segmented":
+    def select(self, rows: slice) -> Segmented:
         return Segmented(self.frames[rows], [maps[rows] for maps in self.segments])
 
 

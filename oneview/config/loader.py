@@ -23,7 +23,7 @@ from oneview.errors import InputError
 from oneview.lightning_modules.paper import Paper
 from oneview.papers import anchored, find_paper, is_users_code
 from oneview.published import names_a_model
-from oneview.settings import Settings, default_values, parse_settings, plain, require_known
+from oneview.settings import default_values, parse_settings, plain, require_known
 
 
 def load_config(experiment: str, overrides: Sequence[str] = ()) -> Config:
@@ -53,7 +53,7 @@ def override_config(stored: Tree, overrides: Sequence[str] = (), trusted: bool =
     return _resolve([_StoredLayer(escaped(stored)), *_preset_first(changes)])
 
 
-def load_settings(schema: type[Settings], overrides: Sequence[str], *files: Tree) -> Settings:
+def load_settings[Settings](schema: type[Settings], overrides: Sequence[str], *files: Tree) -> Settings:
     """Return any dataclass of settings, with `key=value` overrides."""
     return _merge(schema, [*files, *parse_overrides(overrides)])
 
@@ -142,7 +142,7 @@ def _preset_settings(preset: str, paper: Paper) -> Tree:
     return _preset_settings(section, paper) if isinstance(section, str) else section
 
 
-def _merge(schema: type[Settings], layers: list[Tree]) -> Settings:
+def _merge[Settings](schema: type[Settings], layers: list[Tree]) -> Settings:
     key = "a key"
     try:
         defaults = default_values(schema)

@@ -21,7 +21,7 @@ def _comments(schema: type) -> dict[str, str]:
     for owner in filter(is_dataclass, reversed(schema.__mro__)):
         try:
             source = inspect.getsource(owner)
-        except (OSError, TypeError):  # a class that was typed into a notebook
+        except OSError, TypeError:  # a class that was typed into a notebook
             continue
         for above, name, beside in _FIELD.findall(source):
             if comment := " ".join([*(line.removeprefix("    # ") for line in above.splitlines()), beside]).strip():

@@ -71,7 +71,7 @@ def parse_overrides(overrides: Sequence[str]) -> list[Tree]:
             raise InputError(f"Overrides are written key=value, with no spaces around the =. Got {override!r}.")
         try:
             trees.append(escaped(nested({key: _parse_value(value)})))
-        except (yaml.YAMLError, RecursionError):
+        except yaml.YAMLError, RecursionError:
             raise InputError(f"Could not read the value in {override!r}. Values are YAML; quote odd text.") from None
     return trees
 

@@ -1,14 +1,12 @@
 """Reading videos as a player shows them."""
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from PIL import Image, ImageSequence
 
@@ -65,18 +63,17 @@ def read_frames(path: Path) -> Iterator[Image.Image]:
 def frame_rate(path: Path) -> Fraction:
     """Return a video's mean number of frames a second."""
     with _opened(path) as (_, stream):
-        return (stream.average_rate or stream.guessed_rate or _USUAL_RATE).limit_denominator(1001)
+        rate = stream.average_rate or stream.guessed_rate or _USUAL_RATE
+        return Fraction(rate.numerator, rate.denominator).limit_denominator(1001)
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     import av  # slow to import, and needed only here
 
-    arguments: dict[str, Any] = {"options": {"format_whitelist": ",".join(_SUFFIXES_BY_FORMAT)}}
-    if av.__version__.startswith("18."):
-        arguments["metadata_errors"] = "replace"  # a title need not be UTF-8. PyAV 19 allows that, and has no option
+    options = {"format_whitelist": ",".join(_SUFFIXES_BY_FORMAT)}
     try:
-        with path.open("rb") as file, av.open(file, "r", **arguments) as container:
+        with path.open("rb") as file, av.open(file, "r", options=options) as container:
             cover_art = av.stream.Disposition.attached_pic
             streams = [stream for stream in container.streams.video if not stream.disposition & cover_art]
             if not streams:
@@ -158,7 +155,7 @@ def _gif_is_cut_short(path: Path) -> bool:
                 frame.load()
     except Image.DecompressionBombError as error:
         raise InputError(f"{path} is not a readable video ({error})") from None
-    except (OSError, IndexError, ValueError, struct.error):
+    except OSError, IndexError, ValueError, struct.error:
         return True
     return False
 

@@ -89,7 +89,7 @@ class Meshes:
     topology: Topology
 
     @staticmethod
-    def pack(meshes: Sequence[Mesh]) -> "Meshes":
+    def pack(meshes: Sequence[Mesh]) -> Meshes:
         """Pack one or more meshes into a batch."""
         vertex_counts = [len(mesh.vertices) for mesh in meshes]
         face_counts = [len(mesh.faces) for mesh in meshes]
@@ -101,7 +101,7 @@ class Meshes:
         return Meshes(vertices, Topology(faces, vertex_counts, face_counts))
 
     @staticmethod
-    def joined(batches: Sequence["Meshes"]) -> "Meshes":
+    def joined(batches: Sequence[Meshes]) -> Meshes:
         """Put one or more batches end to end. Their edges are carried over, as finding them again is costly."""
         vertices, faces = merge([Mesh(batch.vertices, batch.topology.faces) for batch in batches])
         vertex_counts = [count for batch in batches for count in batch.topology.vertex_counts]
@@ -116,7 +116,7 @@ class Meshes:
         return Meshes(vertices, topology)
 
     @staticmethod
-    def of(meshes: "AnyMeshes") -> "Meshes":
+    def of(meshes: AnyMeshes) -> Meshes:
         """Convert a mesh, or PyTorch3D's `Meshes`, to this class. A batch of this class is returned as it is."""
         if isinstance(meshes, Meshes):
             return meshes
@@ -143,11 +143,11 @@ class Meshes:
             for vertices, faces, first in zip(vertices_by_mesh, faces_by_mesh, first_vertices, strict=False)
         ]
 
-    def with_vertices(self, vertices: Tensor) -> "Meshes":
+    def with_vertices(self, vertices: Tensor) -> Meshes:
         """Return a batch with new `vertices` (V, 3), which shares this one's topology."""
         return Meshes(vertices, self.topology)
 
-    def widened(self) -> "Meshes":
+    def widened(self) -> Meshes:
         """Return the batch in at least float32, as sums over a mesh in half precision lose most of their terms."""
         return self.with_vertices(self.vertices.to(working_dtype(self.vertices)))
 

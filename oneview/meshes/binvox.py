@@ -34,7 +34,7 @@ def read_binvox(path: Path) -> Binvox:
     """
     try:
         return _parse_binvox(path.read_bytes())
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise InputError(f"{path} is not a whole binvox file of a cube up to {_LARGEST_SIZE} cells a side") from None
 
 

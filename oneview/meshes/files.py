@@ -95,7 +95,7 @@ def mesh_files(path: Path) -> list[Path]:
     try:
         uris = [buffer["uri"] for buffer in json.loads(path.read_bytes())["buffers"]]
         return [path, *(path.parent / unquote(uri) for uri in uris if not uri.startswith("data:"))]
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except OSError, ValueError, LookupError, TypeError, AttributeError, RecursionError:
         return [path]  # reading it says what is wrong
 
 

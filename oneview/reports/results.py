@@ -106,7 +106,7 @@ def read_history(folder: Path) -> list[dict[str, float]]:
     try:
         rows = [{name: float(text) for name, text in row.items() if text} for row in csv.DictReader(read_lines(path))]
         return [row | {"step": int(row["step"])} for row in rows]
-    except (ValueError, TypeError, KeyError, OverflowError, csv.Error):
+    except ValueError, TypeError, KeyError, OverflowError, csv.Error:
         raise InputError(f"{path} is not as oneview wrote it. Restore it, or remove it.") from None
 
 

@@ -66,7 +66,7 @@ class Guard(Callback):
             optimizer.found_inf = skip.float()
         for group, before, after in zip(self.groups, self.statistics_before, self._statistics(), strict=True):
             kept = torch.where(skip, before, after).split([buffer.numel() for buffer in group])
-            torch._foreach_copy_(group, list(map(Tensor.view_as, kept, group)))
+            torch._foreach_copy_(group, list(map(Tensor.view_as, kept, group, strict=True)))
 
         self.unreported.append(_Step(trainer.global_step, skip, self.batches))
         self.batches = []

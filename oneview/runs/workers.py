@@ -1,14 +1,13 @@
 """Shares the inputs of `oneview predict` among workers."""
 
 import math
-import multiprocessing
-import sys
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 import torch
 
+from oneview.datamodules.parallel import CAN_FORK, process_pool
 from oneview.files import write_text
 from oneview.lightning_modules.writer import Job, ResultWriter
 from oneview.media.video import is_video
@@ -55,8 +54,8 @@ def _batches(jobs: Sequence[Job], size: int) -> list[list[Job]]:
 
 def _pool(workers: int, on_cpu: bool) -> Executor:
     """Use processes where forking is safe. CUDA does not survive it."""
-    if on_cpu and sys.platform == "linux":
-        return ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), torch.set_num_threads, (1,))
+    if on_cpu and CAN_FORK:
+        return process_pool(workers)
     return ThreadPoolExecutor(min(workers, _MOST_THREADS))
 
 

@@ -30,7 +30,7 @@ gradient = torch.autograd.grad([depth, barycentrics], vertices, given["pixel_wei
 results["raster"] = seen.pix_to_face[..., 0], depth, barycentrics, gradient
 
 cubes = cubify(given["grids"].float(), 0.5, align="topleft")
-results["cubify"] = [vertices[faces] for vertices, faces in zip(cubes.verts_list(), cubes.faces_list())]  # noqa: B905
+results["cubify"] = [vertices[faces] for vertices, faces in zip(cubes.verts_list(), cubes.faces_list())]
 
 meshes = Meshes([vertices for vertices, _ in given["meshes"]], [faces for _, faces in given["meshes"]])
 layer, features = GraphConv(5, 4), given["features"].clone().requires_grad_()

@@ -73,7 +73,7 @@ def test_lightnings_standard_calls(papers, paper, furniture, tmp_path):
     trainer = Trainer(max_epochs=2, limit_val_batches=1, log_every_n_steps=1, **options)
     trainer.fit(module, data)
     assert trainer.current_epoch == 2 and trainer.test(module, data, verbose=False)[0]["test/images"] == 7
-    assert not all(map(torch.equal, before.values(), module.state_dict().values()))
+    assert not all(map(torch.equal, before.values(), module.state_dict().values(), strict=True))
     assert module.hparams.data["batch_size"] == data.config.batch_size and "lr" in module.hparams.model["optimizer"]
 
     checkpoint = trainer.checkpoint_callback.best_model_path

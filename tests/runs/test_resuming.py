@@ -140,7 +140,10 @@ def test_a_loss_that_is_not_finite_is_named_and_changes_nothing(papers, tmp_path
         f"Skipping step 3, as the reconstruction and kl loss is not finite, on {samples}\n" in capsys.readouterr().out
     )
     assert_close(poison.states[4], poison.states[3], atol=0, rtol=0)
-    assert not all(map(torch.equal, poison.states[5].values(), poison.states[4].values())) and scores["kl_circle"] > 0
+    assert (
+        not all(map(torch.equal, poison.states[5].values(), poison.states[4].values(), strict=True))
+        and scores["kl_circle"] > 0
+    )
 
 
 def test_repeated_ones_stop_the_run(papers, tmp_path):

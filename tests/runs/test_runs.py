@@ -178,7 +178,7 @@ def test_best_ckpt_has_the_weights_of_the_highest_validation_score(papers, tmp_p
     train(load_config(name, [*settings, f"run.dir={tmp_path}"]), [seen := Remember()])
     best, last = (load_run(tmp_path / f"checkpoints/{name}.ckpt")[0].state_dict() for name in ("best", "last"))
     assert_close([best, seen.scored, last], [weights[1], weights[1], weights[3]], atol=0, rtol=0)
-    assert not all(map(torch.equal, best.values(), last.values()))
+    assert not all(map(torch.equal, best.values(), last.values(), strict=True))
 
 
 def test_bad_checkpoints(run, tmp_path):

@@ -153,7 +153,7 @@ class ObjectModel(Network):
 
     def reconstruct(self, photos: Sequence[Framed], min_score: float) -> list[Reconstruction]:
         found = self.find_objects([framed.image.to(self.frustum.device) for framed in photos], None, min_score)
-        return list(map(Framed.with_objects, photos, found))
+        return list(map(Framed.with_objects, photos, found, strict=True))
 
     def load_pretrained(self) -> None:
         if self.config.encoder.weights == "imagenet":

@@ -22,7 +22,7 @@ class Truths(NamedTuple):
     labels: Tensor  # (B, G), from 1. Padding has 0
 
     @staticmethod
-    def of(scenes: Sequence[Scene]) -> "Truths":
+    def of(scenes: Sequence[Scene]) -> Truths:
         most = max(1, *(len(scene.labels) for scene in scenes))
         boxes = [F.pad(scene.boxes, (0, 0, 0, most - len(scene.boxes))) for scene in scenes]
         labels = [F.pad(scene.labels, (0, most - len(scene.labels))) for scene in scenes]

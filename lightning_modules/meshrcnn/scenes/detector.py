@@ -45,7 +45,7 @@ class Regions(NamedTuple):
     labels: Tensor  # (R,)
     objects: Tensor  # (R,), which of that image's true objects each is matched to
 
-    def select(self, index: Tensor | slice) -> "Regions":
+    def select(self, index: Tensor | slice) -> Regions:
         return Regions(*(field[index] for field in self))
 
 

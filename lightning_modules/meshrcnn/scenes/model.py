@@ -184,7 +184,7 @@ class SceneModel(Network):
             photo_size = photo.height, photo.width
             camera = resize_intrinsics(intrinsics, photo_size, (image.shape[1], image.shape[2]))
             pictures.append(_Picture(image.to(device), camera.to(device), photo_size))
-        return list(map(Framed.with_objects, photos, self._find_in(pictures, min_score)))
+        return list(map(Framed.with_objects, photos, self._find_in(pictures, min_score), strict=True))
 
     def _find_in(self, pictures: Sequence[_Picture], min_score: float) -> list[list[Found]]:
         """Return each picture's objects. Only pictures of one size share a batch, as padding changes the features."""

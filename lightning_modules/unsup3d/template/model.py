@@ -49,7 +49,7 @@ class TemplateAutoencoder(Autoencoder):
         image = image.contiguous(memory_format=torch.channels_last)
         first = self._read(image, self.template.rough(image))
         second = self._read(image, first.view)
-        factors = self._factors(image, Reading(*map(torch.lerp, first, second, _SECOND_READING_SHARES)))
+        factors = self._factors(image, Reading(*map(torch.lerp, first, second, _SECOND_READING_SHARES, strict=True)))
         return (
             factors._replace(albedo=self._fitted_albedo(image, factors)) if self.config.template.fit_albedo else factors
         )

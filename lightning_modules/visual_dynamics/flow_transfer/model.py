@@ -25,7 +25,7 @@ class FlowModel(nn.Module):
         self.data = data
 
     @cached_property
-    def transfer(self) -> "FlowTransfer":
+    def transfer(self) -> FlowTransfer:
         return FlowTransfer(motion_datamodule(self.data).dataset("train"))
 
     def sample(self, frame: Tensor, count: int, generator: torch.Generator) -> Tensor:

@@ -28,7 +28,7 @@ class Polygons(NamedTuple):
     paint: Paint | None = None  # only if it was asked for, and the format has any
 
     @staticmethod
-    def from_triangles(vertices: np.ndarray, faces: np.ndarray) -> "Polygons":
+    def from_triangles(vertices: np.ndarray, faces: np.ndarray) -> Polygons:
         """Make polygons of `vertices` (V, 3) and triangular `faces` (F, 3)."""
         return Polygons(vertices.astype(np.float64), faces.astype(np.int64).ravel(), np.full(len(faces), 3))
 

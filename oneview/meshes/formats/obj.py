@@ -26,7 +26,7 @@ def parse_obj(content: bytes) -> Polygons:
             elif words[0] == "f":
                 corners += _parse_face(words[1:], len(vertices))
                 sizes.append(len(words) - 1)
-        except (ValueError, IndexError):
+        except ValueError, IndexError:
             raise ValueError(f"line {number}: {line[:60]!r}") from None
     if _is_cut_face(lines[-1]):
         raise ValueError("it is truncated in its last face")

@@ -148,7 +148,7 @@ def _parse_header(header: str) -> tuple[list[_Element], bool]:
                     elements[-1].properties.append(_Property(name, stored_type(value_type), None))
                 case ["element" | "property", *_]:
                     raise ValueError
-        except (ValueError, LookupError):
+        except ValueError, LookupError:
             raise ValueError(f"header line {line[:60]!r}") from None
     check_face_count(sum(element.rows for element in elements if element.name == "face"))
     return elements, encoding == "ascii"
