@@ -1,10 +1,12 @@
 """The `oneview` command. Each subcommand imports what it needs, so that `--help` and `list` answer at once."""
 
+import gc
 import logging
 import sys
 import warnings
 from collections.abc import Callable
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -65,6 +67,7 @@ def train(
     slurm: Slurm = False,
 ) -> None:
     """Train an experiment, and score it. With the same run.dir, it continues a stopped run."""
+    _load_libraries()
     from oneview import runs
     from oneview.config import load_config
     from oneview.config.meanings import as_commented_yaml
@@ -73,7 +76,6 @@ def train(
     if show:
         say(as_commented_yaml(config))
         return
-    _quiet_libraries()
     (runs.submit if slurm else runs.train)(config)
 
 
@@ -84,6 +86,7 @@ def sweep(
     slurm: Slurm = False,
 ) -> None:
     """Train each variant with each seed, and compare them. Run it again to continue."""
+    _load_libraries()
     from oneview import runs
     from oneview.config.sweeps import load_sweep
 
@@ -113,9 +116,9 @@ def compare(
 @app.command("eval")
 def evaluate(run: Run, overrides: Overrides = None) -> None:
     """Score a trained run again, perhaps on other data."""
+    _load_libraries()
     from oneview import runs
 
-    _quiet_libraries()
     runs.evaluate(run, overrides or [])
 
 
@@ -154,6 +157,7 @@ def predict(
     paper: Annotated[str | None, typer.Option(help="For a model of your own: its code, as file.py:NAME.")] = None,
 ) -> None:
     """Turn photos and videos into shapes or possible futures, as pictures, meshes and animations."""
+    _load_libraries()
     from oneview import runs
     from oneview.lightning_modules.writer import PredictOptions
     from oneview.media.cropping import parse_crop
@@ -194,6 +198,7 @@ def import_checkpoint(
     overrides: Overrides = None,
 ) -> None:
     """Make a run folder from a released checkpoint, without running any code in it."""
+    _load_libraries()
     from oneview import runs
 
     runs.import_checkpoint(checkpoint, out, like, overrides or [])
@@ -262,14 +267,18 @@ def generate(
 @data_app.command()
 def check(experiment: Experiment, overrides: Overrides = None) -> None:
     """Read every file that an experiment would use, name the bad ones, and draw a preview."""
+    _load_libraries()
     from oneview import runs
     from oneview.config import load_config
 
     runs.check_data(load_config(experiment, overrides or []))
 
 
-def _quiet_libraries() -> None:
-    """Drop the advice that Lightning gives on every run. It must be imported first, as it sets its own log level."""
+def _load_libraries() -> None:
+    """Import what the commands need, and drop the advice that Lightning gives on every run."""
+    gc.disable()  # importing makes no garbage, and looking for it takes a fifth of the time
+    import_module("oneview.runs")
+    gc.enable()
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     for message in (

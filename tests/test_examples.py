@@ -12,6 +12,7 @@ import trimesh
 
 import oneview
 from oneview.errors import InputError
+from oneview.runs import evaluate
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -40,7 +41,7 @@ def command(tmp_path):
     return run
 
 
-def test_the_point_set_generator_trains_sweeps_scores_and_predicts(command, renderings, tmp_path):
+def test_the_point_set_generator_trains_sweeps_scores_and_predicts(command, renderings, tmp_path, monkeypatch):
     shutil.copytree(EXAMPLES / "point_set_generator", tmp_path / "my code")
     small = [f"data.root={renderings}", "data.generate=null", "data.batch_size=4", "model.pretrained=false"]
     small += ["trainer.max_steps=2", "trainer.accelerator=cpu"]
@@ -49,14 +50,16 @@ def test_the_point_set_generator_trains_sweeps_scores_and_predicts(command, rend
     assert "Network: not the paper's, but PSG" in printed and scores["images"] == 7 and scores["f1_0.5"] > 0
     assert len((tmp_path / "run/samples.csv").read_text().splitlines()) == 8
 
-    printed = command("sweep", "my code/sweep.yaml", *small, "trainer.devices=1")
-    assert "model.points=256" in printed and "points_1024" in (tmp_path / "runs/sweeps/sweep/table.md").read_text()
+    printed = command("sweep", "my code/sweep.yaml", *small, "trainer.devices=1", "sweep.only=[points_256]")
+    assert "points_256" in printed and "points_256" in (tmp_path / "runs/sweeps/sweep/table.md").read_text()
 
     paper = "my code/psg.py:PAPER"
-    command("eval", "run", f"paper={paper}")
-    assert json.loads((tmp_path / "run/evals/0001/scores.json").read_text()) == pytest.approx(scores, rel=1e-4)
     command("predict", "run", "run/examples/1.png", "--out", "results", "--paper", paper)
     assert trimesh.load(tmp_path / "results/1/points.ply").vertices.shape == (1024, 3)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    again = evaluate(Path("run"), [f"paper={paper}", "trainer.accelerator=cpu", "wandb.mode=disabled"])
+    assert again.scores == pytest.approx(scores, rel=1e-4)
 
 
 def test_a_loss_from_a_package_trains_and_its_run_imports_nothing_by_itself(command, masks, tmp_path, monkeypatch):

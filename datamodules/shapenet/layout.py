@@ -13,6 +13,7 @@ from oneview.errors import InputError
 from oneview.files import read_json, read_lines
 from oneview.meshes import Mesh
 from oneview.meshes.files import checked_mesh, read_mesh
+from oneview.torch_files import read_torch_file
 
 SPLIT_FILE = "pix2mesh_splits_val05.json"
 RENDERINGS = "ShapeNetRendering"
@@ -84,7 +85,7 @@ class Model(NamedTuple):
 
 def _read_torch(path: Path, *keys: str) -> list:
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        content = read_torch_file(path)
         return [content[key] for key in keys]
     except Exception:  # a missing, damaged or foreign file fails in many ways
         raise InputError(f"{path} is missing, or is not a PyTorch file of {' and '.join(keys)}") from None

@@ -66,7 +66,8 @@ def keys_kernel(
     valid = (rows < length) & (rows < capacity)
     point_ptr = points + (cloud * capacity + rows) * 3
 
-    in_range = tl.broadcast_to((length >= 0) & (length <= capacity), (GROUP,))
+    for_each_row = length + tl.zeros_like(rows)  # the interpreter cannot broadcast the result of a comparison
+    in_range = (for_each_row >= 0) & (for_each_row <= capacity)
     for axis in tl.static_range(3):
         in_range &= tl.abs(tl.load(point_ptr + axis, valid, 0.0)) <= _MAX_COORDINATE
     tl.store(usable + tl.zeros_like(rows), 0, ~in_range)

@@ -41,8 +41,9 @@ def write_mp4(path: Path, frames: Iterable[tuple[int, Image.Image]], frames_per_
         stream = container.add_stream("h264", frames_per_second, options={"preset": "veryfast", "crf": "18"})
         for count, (number, picture) in enumerate(frames):
             if count == 0:
-                stream.width, stream.height = (side + side % 2 for side in picture.size)  # which must be even
-            frame = converter.reformat(av.VideoFrame.from_image(picture), stream.width, stream.height, "yuv420p")
+                stream.cctx.width, stream.cctx.height = (side + side % 2 for side in picture.size)  # which must be even
+            frame = av.VideoFrame.from_image(picture)
+            frame = converter.reformat(frame, stream.cctx.width, stream.cctx.height, "yuv420p")
             frame.pts = number
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

@@ -95,7 +95,7 @@ def cut_out(image: Image.Image, box: Box, size: int) -> Image.Image:
     """Return the box, resized to size x size. Where it leaves the image, the edge pixels repeat."""
     rows = np.arange(box.top, box.top + box.height).clip(0, image.height - 1)
     columns = np.arange(box.left, box.left + box.width).clip(0, image.width - 1)
-    inside = image.crop((columns[0], rows[0], columns[-1] + 1, rows[-1] + 1))
+    inside = image.crop((int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1))
     if inside.size != (box.width, box.height):
         inside = Image.fromarray(np.asarray(inside)[rows - rows[0]][:, columns - columns[0]])
     return inside.resize((size, size), Image.Resampling.BILINEAR)

@@ -35,9 +35,10 @@ def as_picture(values: Tensor, side: int | None = None) -> Image.Image:
 
 
 def as_pictures(values: Tensor) -> list[Image.Image]:
-    """Turn (B, C, H, W) values from 0 to 1 into pictures."""
-    pixels = values.float().clamp(0, 1).mul_(255).round_().byte()
-    return [Image.fromarray(array) for array in pixels.permute(0, 2, 3, 1).squeeze(3).cpu().numpy()]
+    """Turn (B, 1 or 3, H, W) values from 0 to 1 into pictures."""
+    planes = values.float().clamp(0, 1).mul_(255).round_().byte().contiguous().cpu().numpy()
+    mode = "L" if values.shape[1] == 1 else "RGB"
+    return [Image.merge(mode, [Image.fromarray(plane) for plane in picture]) for picture in planes]
 
 
 def write_png(path: Path, picture: Image.Image) -> None:

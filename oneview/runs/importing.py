@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import torch
-
 from oneview.config import Config, load_config
 from oneview.errors import InputError
 from oneview.files import check_unused
@@ -13,6 +11,7 @@ from oneview.papers import PAPERS
 from oneview.runs.checkpoints import build_module, save_weights
 from oneview.runs.folder import write_config
 from oneview.terminal import say
+from oneview.torch_files import read_torch_file
 
 # What the authors' trainers pickle beside the weights. NumPy 2 renamed `core`.
 _LOGGED_TYPES = (
@@ -44,22 +43,13 @@ def convert_checkpoint(path: Path, out: Path, like: str | None, overrides: Seque
     return config
 
 
-class _Ignored:
-    """Stands in for each of `_LOGGED_TYPES`, so that none of their code runs."""
-
-    def __init__(self, *_: object) -> None: ...
-
-    def __setstate__(self, state: object) -> None: ...
-
-
 def _read_released(path: Path) -> tuple[str, Released]:
     """Return the paper that recognises a checkpoint, and how to import it."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path.")
     reason = "it has other contents"
     try:
-        with torch.serialization.safe_globals([(_Ignored, name) for name in _LOGGED_TYPES]):
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        checkpoint = read_torch_file(path, ignored=_LOGGED_TYPES)
         for name, paper in PAPERS.items():
             if released := paper.recognize_released(checkpoint):
                 return name, released

@@ -59,7 +59,7 @@ def test_the_authors_preprocessed_folders_give_the_same_samples(root):
         shutil.copytree(model.image_folder, new.image_folder)
         extrinsics = torch.cat([poses * torch.tensor([[1], [-1], [-1]]), torch.eye(4)[3:].expand(len(poses), 1, 4)], 1)
         torch.save({"image_list": names, "extrinsics": extrinsics}, new.camera_file)
-        torch.save({"verts": mesh.vertices, "faces": mesh.faces}, new.mesh_file)
+        torch.save({"verts": mesh.vertices, "faces": mesh.faces}, new.mesh_file, _use_new_zipfile_serialization=False)
     for name in ("ShapeNetRendering", "ShapeNetCore.v1"):
         shutil.rmtree(root / name)
     assert_close(load(root).parts["train"][3], expected)

@@ -6,6 +6,7 @@ from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.wait import WebDriverWait
 
 from oneview.lightning_modules.visual_dynamics.study import Trial, write_study
+from oneview.media.drawing import as_pictures
 
 BLOCK_STORAGE = """
 for (const name of ["localStorage", "sessionStorage"]) {
@@ -16,7 +17,9 @@ for (const name of ["localStorage", "sessionStorage"]) {
 @pytest.fixture
 def study(tmp_path):
     """Three trials. Its names are new in each test, and so is its storage."""
-    write_study(tmp_path / "study.html", [Trial(f"{tmp_path}/{n}", *torch.rand(3, 3, 8, 8)) for n in range(3)])
+    write_study(
+        tmp_path / "study.html", [Trial(f"{tmp_path}/{n}", *as_pictures(torch.rand(3, 3, 8, 8))) for n in range(3)]
+    )
     return tmp_path / "study.html"
 
 

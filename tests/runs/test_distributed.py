@@ -37,12 +37,15 @@ def scores(folder):
 def test_two_processes_train_and_any_number_score_alike(papers, name, tmp_path):
     uneven = ["data.batch_size=2"] * (name == "pix3d")  # so that one rank has no objects
     command("train", *papers[name], *BRIEF, *uneven, "trainer.devices=2", f"run.dir={tmp_path}")
-    command("eval", tmp_path, "trainer.accelerator=cpu", "trainer.devices=3", "data.batch_size=3")
     alone = evaluate(tmp_path, ["trainer.accelerator=cpu"]).scores
     assert alone["images"] == 7
-    for several in (scores(tmp_path), scores(tmp_path / "evals/0001")):
+    shared = [scores(tmp_path)]
+    if name == "unsup3d":  # `eval` starts its processes alike for every paper
+        command("eval", tmp_path, "trainer.accelerator=cpu", "trainer.devices=3", "data.batch_size=3")
+        shared.append(scores(tmp_path / "evals/0002"))
+    for several in shared:
         assert {name: several[name] for name in alone} == pytest.approx(alone, rel=2e-3, abs=1e-4)
-    tables = [(folder / "samples.csv").read_text().splitlines() for folder in (tmp_path, tmp_path / "evals/0002")]
+    tables = [(folder / "samples.csv").read_text().splitlines() for folder in (tmp_path, tmp_path / "evals/0001")]
     assert [row.split(",")[0] for row in tables[0]] == [row.split(",")[0] for row in tables[1]] and len(tables[0]) == 8
 
 

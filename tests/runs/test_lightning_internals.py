@@ -14,7 +14,7 @@ from oneview.config import load_config
 from oneview.errors import StoppedError
 from oneview.reports.results import read_history
 from oneview.runs import train
-from oneview.runs.lightning_internals import RunProgressBar, validates_after_this_batch
+from oneview.runs.lightning_internals import RunProgressBar, is_first_rank, validates_after_this_batch
 
 
 class Watch(Callback):
@@ -85,13 +85,11 @@ def test_a_two_step_run_logs_its_losses(run, key, tmp_path):
     assert [row["step"] for row in read_history(tmp_path) if "train/loss" in row] == [0, 1]
 
 
-@pytest.mark.parametrize(("rank", "expected"), [("0", "True"), ("1", "False")])
-def test_the_rank_is_known_before_there_is_a_trainer(rank, expected):
+def test_the_rank_is_known_before_there_is_a_trainer():
+    assert is_first_rank()
     code = "from oneview.runs.lightning_internals import is_first_rank; print(is_first_rank())"
-    assert (
-        subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"RANK": rank}, text=True).strip()
-        == expected
-    )
+    printed = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"RANK": "1"}, text=True)
+    assert printed.strip() == "False"
 
 
 @pytest.mark.parametrize(("epochs", "description"), [(1, "Training"), (3, "Epoch 0/2")])

@@ -44,6 +44,7 @@ def small_scenes(name, root, request):
             shutil.copy(path, root / path.name.replace("generated", split))
     settings = ["model.detector.weights=random", "model.detector.frozen_norm=false", "model.detector.detections=1"]
     settings += ["model.encoder.weights=random", "model.mesh.start_after=0", "data.device_batch_size=2"]
+    settings += ["model.detector.test_candidates=20", "model.detector.proposals=20"]
     generated = "data.generate={train_shapes: 2, val_shapes: 1, test_shapes: 1, side: 64}"
     return [*settings, "data.short_side=64", *[generated] * name.endswith("_demo")]
 
