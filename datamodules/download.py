@@ -54,12 +54,12 @@ def download(source: Source, folder: Path) -> Path:
 
 
 def download_folder(source: Source, folder: Path) -> Path:
-    """Fetch a zip or tar file to beside `folder`, unpack it as that folder, and return the archive's path.
+    """Fetch a .zip or .tgz file to beside `folder`, unpack it as that folder, and return the archive's path.
 
     Its content appears only once all is unpacked, and without the archive's top folder if there is just one.
     """
     folder = folder.resolve()
-    archive = download(source, folder.parent)
+    archive = download(source, folder / ".archive" if folder.is_mount() else folder.parent)
     staging = folder / ".unpacking"
     was_there = folder.exists()
     shutil.rmtree(staging, ignore_errors=True)
@@ -130,12 +130,13 @@ def extract(archive: Path, folder: Path, last: Container[str]) -> None:
 def _extract_tar(archive: Path, folder: Path) -> None:
     """Unpack the plain files, and no links or devices."""
     say(f"Unpacking {archive.name}")
-    with tarfile.open(archive, "r|*") as content:
+    with gzip.open(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as content:
         for member in content:
             if member.isfile() and (file := content.extractfile(member)):
                 path = _path_inside(folder, member.name, archive)
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(file.read())
+        stream.read()  # gzip checks its CRC only at the very end
 
 
 def _path_inside(folder: Path, name: str, archive: Path) -> Path:

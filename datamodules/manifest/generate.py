@@ -92,7 +92,9 @@ def _fill(root: Path, config: MeshScenesConfig, meshes: MeshFolder, backdrops: B
                 root / jobs[-1].mesh_file, _upright(read_centred_mesh(path)[0], config.up, config.front_of(category))
             )
     results = parallel_stream(partial(_write_scenes, root, config, backdrops), jobs, "Drawing scenes", chunk=1)
-    write_json(root / MANIFEST, [entry for entries in results for entry in entries], indent=1)
+    entries = [entry for entries in results for entry in entries]
+    np.random.default_rng(config.seed).shuffle(entries)  # or validating on the first few would see only some classes
+    write_json(root / MANIFEST, entries, indent=1)
 
 
 def _upright(mesh: Mesh, up_axis: Axis, front: Axis | None) -> Mesh:

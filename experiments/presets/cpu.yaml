@@ -48,14 +48,7 @@ dynamics:
   model:
     network: layers
     loss: {kl: 0.01, area: 0.5, hold: 0, warmup: 0.3}
-    pyramid:
-      scales: 3
-      segments: 12
-      image_width: 12
-      motion_width: 4
-      decoder_width: 24
-      head_start: false
-      shuffle_colors: false
+    pyramid: {scales: 3, segments: 12, image_width: 12, motion_width: 4, decoder_width: 24}
     optimizer: {lr: 0.003, beta2: 0.99, warmup: 0.02, decay: 0.6}
   trainer:
     devices: 1

@@ -7,5 +7,5 @@ variants:
   deterministic: {model.method: deterministic}
   autoencoder: {model.method: autoencoder}
   from_prior: {model.sampling.source: prior}
-  pyramid: {model.network: pyramid, model.loss.area: 0}  # the same as `full`, except under preset=cpu
-  no_cross_convolution: {model.network: concatenated, model.loss.area: 0}
+  pyramid: {model.network: pyramid, model.loss: {area: 0, hold: 0.35, warmup: 0.15}}  # `full`, except under preset=cpu
+  no_cross_convolution: {model.network: concatenated, model.loss: {area: 0, hold: 0.35, warmup: 0.15}}

@@ -15,7 +15,7 @@ from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Fr
 from oneview.lightning_modules.meshrcnn.smooth.head import SmoothMeshHead
 from oneview.lightning_modules.metrics import RowMetric
 from oneview.media.images import ImageSource
-from oneview.meshes import Meshes, Surface
+from oneview.meshes import Meshes, Surface, cubify
 from oneview.meshes.align import Padding
 
 _MOST_SUBDIVIDED_LEVEL = 7  # 163,842 vertices
@@ -50,6 +50,7 @@ class Network(nn.Module):
     BACKBONE: str  # the name of the submodule that has pretrained weights of its own
     PREDICT_OPTIONS: Sequence[str] = ()  # which of `oneview predict`'s apply, besides --stages
 
+    far_corner = 1.0  # where the voxel grid ends in the cube. It starts at -1
     voxel_head: VoxelHead | None  # None when meshes start from a sphere
     mesh_head: MeshHead | SmoothMeshHead
 
@@ -69,7 +70,8 @@ class Network(nn.Module):
 
     def cubify(self, occupied: Tensor, features: RegionFeatures) -> Meshes:
         """Turn (M, z, y, x) booleans into meshes."""
-        raise NotImplementedError
+        far = self.far_corner
+        return self.from_cube(cubify(occupied, ((-1, -1, -1), (far, far, far))), features)
 
     def spheres(self, features: RegionFeatures) -> Meshes:
         """Return the meshes that Sphere-Init and Pixel2Mesh+ start from."""
@@ -98,6 +100,10 @@ class Network(nn.Module):
         threshold = self.config.voxel.threshold
         if isinstance(self.mesh_head, SmoothMeshHead):
             stages = self.mesh_head(features.mesh_maps, probabilities, threshold)
+            if self.far_corner != 1:
+                stages = [
+                    meshes.with_vertices((meshes.vertices + 1) * (self.far_corner + 1) / 2 - 1) for meshes in stages
+                ]
             return [self.from_cube(meshes, features) for meshes in stages]
         initial = self.cubify(probabilities >= threshold, features)
         return [initial, *self.refine(features, initial)]

@@ -22,3 +22,8 @@ def true_voxels(frustums: Frustums, shell: Tensor, solids: Tensor, camera_to_sol
     in_solids = transform_points(centres, camera_to_solids).view(-1, size, size, size, 3)
     inside = F.grid_sample(solids[:, None].view(torch.uint8).float(), in_solids, "nearest", align_corners=False)
     return cells_with_points(shell, size) | (inside[:, 0] > 0)
+
+
+def authors_far_corner(size: int) -> float:
+    """Return where the authors' grid ends in the [-1, 1] cube. It starts at -1, and its last cell starts at 1."""
+    return 1 + 2 / (size - 1)

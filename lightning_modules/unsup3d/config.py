@@ -31,7 +31,8 @@ class TemplateConfig:
     albedo_changes: Width = 32  # how many changes of albedo are learnt
     rough_width: Width = 8  # channels in the network that first guesses the view
     width: Width = 24  # channels in the network that reads the image once it is turned to the front
-    dome_until: Annotated[float, Between(0, 1)] = 0.0  # the first share of the run, in which depth stays a dome
+    # Depth stays a dome for this share of the run, or of 3,000 steps if the run is longer.
+    dome_until: Annotated[float, Between(0, 1)] = 0.0
     fit_albedo: bool = False  # whether scoring and predicting take the albedo's detail from the photo
 
 
@@ -61,7 +62,7 @@ class Unsup3DConfig:
     width: WidthConfig = field(default_factory=WidthConfig)
     # Not in the paper: the curvature of a dome that is added to the depth network's output, which then starts small.
     dome: Annotated[float, Between(0, 2)] = 0.0
-    # Not in the paper: depth is blurred for this many steps, and sharpens over as many more.
+    # Not in the paper: depth is blurred for this many steps, or a quarter of the run, and sharpens over as many more.
     coarse_depth_steps: Annotated[int, AtLeast(0)] = 0
     flip_albedo: bool = True  # whether the second reconstruction mirrors the albedo
     flip_depth: bool = True  # whether it mirrors the depth

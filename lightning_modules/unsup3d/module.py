@@ -128,7 +128,10 @@ class Unsup3D(PaperModule):
         first_layer = "model.depth.0.weight"
         if "model.dome" in ours and first_layer in weights and weights[first_layer].shape == ours[first_layer].shape:
             weights = {"model.dome": torch.zeros(())} | weights
-        return super().start_from(weights, data)
+        fresh = super().start_from(weights, data)
+        if any(name.endswith("running_mean") for name in fresh):  # only the early stages gather a norm's statistics
+            self.warm_start = False
+        return fresh
 
     def failures(self, signals: dict[str, float]) -> dict[str, str]:
         return training_failures(signals, self.global_step, int(self.trainer.estimated_stepping_batches))

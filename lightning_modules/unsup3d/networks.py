@@ -31,8 +31,7 @@ class PaperAutoencoder(Autoencoder):
         if config.confidence:
             self.confidence = ConfidenceNetwork(width.confidence, size, for_features=config.loss.feature > 0)
 
-        squares = torch.linspace(-1, 1, size).square()
-        self.unit_dome = nn.Buffer(squares + squares[:, None] / 2, persistent=False)  # (S, S), taller than wide
+        self.unit_dome = nn.Buffer(unit_dome(size), persistent=False)
         self.dome = nn.Buffer(torch.tensor(float(config.dome)))  # stored, as the weights are relative to it
         self.detail_share = nn.Buffer(torch.ones(()), persistent=False)  # of depth; the schedule sets it
         self.register_load_state_dict_pre_hook(_default_to_no_dome)
@@ -60,6 +59,12 @@ class PaperAutoencoder(Autoencoder):
         coarse_steps = min(self.config.coarse_depth_steps, steps // 4)
         if coarse_steps and not warm_start:
             self.detail_share.fill_(min(max(step / coarse_steps - 1, 0), 1))
+
+
+def unit_dome(size: int) -> Tensor:
+    """Return (S, S) raw depth that bulges towards the camera, and is taller than it is wide."""
+    squares = torch.linspace(-1, 1, size).square()
+    return squares + squares[:, None] / 2
 
 
 def resized(maps: Tensor, side: int) -> Tensor:

@@ -96,12 +96,12 @@ def training_failures(signals: dict[str, float], step: int, steps: int) -> dict[
     should_be_smooth = step >= max(_ROUGH_STEPS, _ROUGH_SHARE * steps)
     if should_be_smooth and signals.get("roughness_degrees", 0) > _MOST_ROUGHNESS_DEGREES:
         failures["rippled depth"] = (
-            "The depth is imitating texture. Start again with model.dome=0.7, a lower model.optimizer.lr or a higher "
-            "model.loss.smooth."
+            "The depth is imitating texture. Start again with a lower model.optimizer.lr or a higher "
+            "model.loss.smooth. The paper's networks also need a model.dome above 0."
         )
     if signals.get("yaw_at_limit", 0) > _MOST_AT_LIMIT:
         failures["pose at its limit"] = (
-            "Many images are turned as far as they can be. Start again with model.dome=0.7 or a lower "
+            "Many images are turned as far as they can be. Start again with another seed or a lower "
             "model.optimizer.lr. If the photos really are side views, raise model.max_rotation_degrees."
         )
     return failures

@@ -33,7 +33,8 @@ class LayersConfig:
 
 @dataclass
 class LossConfig:
-    # What shares one variance. With `pair`, small motions count as much as large ones; with `batch`, hard pairs count.
+    # Whether the error's variance is fitted to each pair or to the batch. With `pair`, small motions weigh as much as
+    # large ones.
     variance: Literal["batch", "pair"] = "batch"
     # The loss is ln(squared error) + kl x KL, with KL in nats. Raising it makes the code carry less of the motion.
     kl: Annotated[float, AtLeast(0)] = 0.01

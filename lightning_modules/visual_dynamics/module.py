@@ -116,7 +116,7 @@ class VisualDynamics(PaperModule):
             return {}
         return {
             "unused code": "It carries almost nothing, so every sample will be the same. Start again with "
-            "model.pyramid.head_start=true, a longer model.loss.hold or a lower model.loss.kl."
+            "a longer model.loss.hold or a lower model.loss.kl. The pyramid also needs model.pyramid.head_start."
         }
 
     @property

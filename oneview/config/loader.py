@@ -129,8 +129,11 @@ def _with_presets(layers: list[Tree], paper: Paper) -> list[Tree]:
                 require_known("preset", preset, experiments.presets())
             if preset is None or applied is not None:
                 raise InputError(f"This experiment is built on preset={applied}. Start from one that has no preset.")
-            result.append(_preset_settings(preset, paper))
-            result += [by_preset[preset] for by_preset in adjustments if isinstance(by_preset.get(preset), dict)]
+            changes = [_preset_settings(preset, paper)]
+            changes += [by_preset[preset] for by_preset in adjustments if isinstance(by_preset.get(preset), dict)]
+            if not any(changes):
+                raise InputError(f"preset={preset} has no settings for this experiment. Leave it out, or give another.")
+            result += changes
         applied = preset
         result.append({key: value for key, value in layer.items() if key != "presets"})
     return result

@@ -9,15 +9,15 @@ from oneview.config import Config, load_config
 from oneview.datamodules.base import DataModule
 from oneview.lightning_modules.base import PaperModule
 from oneview.papers import find_paper
-from oneview.runs.authors import locate_run
-from oneview.runs.checkpoints import build_module, load_run, start_from_run
+from oneview.runs.authors import locate_run, open_run
+from oneview.runs.checkpoints import build_module, start_from_run
 from oneview.runs.folder import stored_settings
 from oneview.runs.resuming import LAST
 
 
 def load(run: str | Path, *overrides: str) -> PaperModule:
     """Open a run folder, a checkpoint or one of the authors' models by its name, on the CPU and ready to `predict`."""
-    return load_run(locate_run(run), overrides)[0]
+    return open_run(run, overrides)[0]
 
 
 def build(experiment: str | Path, *overrides: str) -> tuple[PaperModule, DataModule]:

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from oneview.checkpoints import find_checkpoint
-from oneview.config import load_config, plain
+from oneview.config import plain
 from oneview.files import check_unused
 from oneview.papers import find_paper
 from oneview.published import names_a_model
-from oneview.runs.authors import locate_run
+from oneview.runs.authors import locate_run, open_run
 from oneview.runs.callbacks import StepBackend
-from oneview.runs.checkpoints import load_run
 from oneview.runs.data_record import describe_data
 from oneview.runs.folder import next_numbered_folder, read_record
 from oneview.runs.lightning_internals import is_first_rank
@@ -28,10 +27,9 @@ def evaluate(run: Path, overrides: Sequence[str] = ()) -> Result:
     """Score a run folder or checkpoint, in a new folder under the run's `evals/`. The run itself stays as it is."""
     checkpoint = find_checkpoint(locate_run(run))
     home = checkpoint.parent.parent if checkpoint.parent.name == "checkpoints" else checkpoint.parent
-    module, config = load_run(checkpoint, [*_THIS_MACHINE, "run.dir=null", *overrides])
-    if names_a_model(run):  # the cache is no place for results, and serves every working folder
+    module, config = open_run(run, [*_THIS_MACHINE, "run.dir=null", *overrides])
+    if names_a_model(run):  # the cache is no place for results
         home = Path("runs", run)
-        config.data.root = load_config(run.name, overrides).data.root
     check_wandb_names(config)
     backend = StepBackend(config.kernels.backend)
 

@@ -15,8 +15,7 @@ from oneview.media.inputs import Input, find_inputs
 from oneview.papers import find_paper
 from oneview.published import names_a_model
 from oneview.reports.gallery import MOST_SHOWN, Entry, Guide, write_gallery
-from oneview.runs.authors import locate_run
-from oneview.runs.checkpoints import load_run
+from oneview.runs.authors import open_run
 from oneview.runs.memory import keep_freed_memory
 from oneview.runs.workers import writing
 from oneview.terminal import listing, progress_bar, say
@@ -36,7 +35,7 @@ def predict(
     check_unused(out, "--out")
     keep_freed_memory()
     found = [] if split else find_inputs(inputs)
-    module, config = load_run(locate_run(run), overrides)
+    module, config = open_run(run, overrides)
     writer_class = find_paper(config.paper).writer
     if writer_class is None:
         raise InputError(f"The paper {config.paper} has no ResultWriter, so it cannot predict. Give its Paper one.")

@@ -33,10 +33,10 @@ from oneview.lightning_modules.meshrcnn.network import (
 from oneview.lightning_modules.meshrcnn.objects.pictures import draw_objects
 from oneview.lightning_modules.meshrcnn.objects.scores import ShapeNetScores
 from oneview.lightning_modules.meshrcnn.prediction import FocalLength, Found, Framed, Reconstruction
-from oneview.lightning_modules.meshrcnn.voxels import true_voxels
+from oneview.lightning_modules.meshrcnn.voxels import authors_far_corner, true_voxels
 from oneview.lightning_modules.metrics import RowMetric
 from oneview.media.images import ImageSource, read_image
-from oneview.meshes import Meshes, Surface, cubify
+from oneview.meshes import Meshes, Surface
 
 # The authors' grid spans this range of OpenGL's depth, for clipping planes at 0.1 and 100.
 AUTHORS_DEPTHS = 0.67, 0.92
@@ -57,6 +57,10 @@ class ObjectModel(Network):
         super().__init__(config, data)
         if config.mesh.points > CACHED_POINTS:
             raise InputError(f"model.mesh.points can be at most {CACHED_POINTS}, which is what each model keeps.")
+        if config.transfer.enabled:
+            raise InputError("preset=transfer and model.transfer are for scenes. On ShapeNet, use preset=cpu or small.")
+        if config.voxel.authors_alignment:
+            self.far_corner = authors_far_corner(config.voxel.size)
         encoder = config.encoder
         self.variant = backbone_variant(encoder.backbone)
         frozen_norm = encoder.frozen_stages == ALL_FROZEN
@@ -105,12 +109,6 @@ class ObjectModel(Network):
             scale, offset = scale * (1 - 1 / size), offset * (1 - 1 / size)
         frustums = Frustums(scale, offset)
         return true_voxels(frustums, frustums.from_camera(views.points), views.solid, views.camera_to_solid, size)
-
-    def cubify(self, occupied: Tensor, features: RegionFeatures) -> Meshes:
-        far = 1.0
-        if self.config.voxel.authors_alignment:
-            far += 2 / (self.config.voxel.size - 1)
-        return self.from_cube(cubify(occupied, ((-1, -1, -1), (far, far, far))), features)
 
     def from_cube(self, meshes: Meshes, features: RegionFeatures) -> Meshes:
         return _frustums(features).meshes_to_camera(meshes)

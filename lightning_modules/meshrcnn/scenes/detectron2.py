@@ -33,11 +33,6 @@ class ExactAnchors(AnchorGenerator):
         return [torch.cat(anchors)] * len(images.image_sizes)
 
 
-def far_corner(voxel_size: int) -> float:
-    """Return where their grid ends in region space. It starts at -1, and its last cell starts at 1."""
-    return 1 + 2 / (voxel_size - 1)
-
-
 def placing_camera(intrinsics: Tensor, size: tuple[int, ...], photo_size: tuple[int, ...]) -> Tensor:
     """Return the camera that they place meshes with, whose principal point is a pixel of the photo up and left.
 

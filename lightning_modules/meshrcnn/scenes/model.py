@@ -34,9 +34,10 @@ from oneview.lightning_modules.meshrcnn.scenes.pictures import draw_scenes
 from oneview.lightning_modules.meshrcnn.scenes.pretrained import load_pretrained
 from oneview.lightning_modules.meshrcnn.scenes.scores import Detections, Pix3DScores, match_objects
 from oneview.lightning_modules.meshrcnn.scenes.targets import Targets
+from oneview.lightning_modules.meshrcnn.voxels import authors_far_corner
 from oneview.lightning_modules.metrics import RowMetric
 from oneview.media.images import ImageSource, read_image
-from oneview.meshes import Mesh, Meshes, cubify
+from oneview.meshes import Mesh, Meshes
 
 
 class _Shapes(NamedTuple):
@@ -82,7 +83,8 @@ class SceneModel(Network):
         self.depth_head = DepthHead(channels * BOX_POOL**2, config.detector.hidden, len(data.classes))
         self.voxel_head = VoxelHead(channels, config.voxel) if config.mesh.sphere is None else None
         self.mesh_head = build_mesh_head(channels, config.mesh)
-        self.far_corner = detectron2.far_corner(config.voxel.size) if config.detector.detectron2 else 1.0
+        if config.detector.detectron2:
+            self.far_corner = authors_far_corner(config.voxel.size)
 
     def build_detector(self) -> Detector:
         return Detector(self.config.detector, self.config.mask, len(self.data.classes))
@@ -134,10 +136,6 @@ class SceneModel(Network):
         outlines = targets.masks(counts.meshes) if refine and config.loss.silhouette else None
         features_3d = RegionFeatures(maps.voxel, [maps.mesh])
         return TrainingRegions(losses, features_3d, true_voxels, true_surfaces, true_masks=outlines)
-
-    def cubify(self, occupied: Tensor, features: RegionFeatures) -> Meshes:
-        far = self.far_corner
-        return cubify(occupied, ((-1, -1, -1), (far, far, far)))
 
     def spheres(self, features: RegionFeatures) -> Meshes:
         return unit_spheres(self.config.mesh.sphere or 0, features.mesh_count, features.mesh_maps[0].device)

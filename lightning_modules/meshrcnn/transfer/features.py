@@ -25,7 +25,7 @@ class FrozenFeatures(nn.Module):
 
     def __init__(self, backbone: str) -> None:
         super().__init__()
-        self.body = build_backbone(backbone, ALL_FROZEN, frozen_norm=True)
+        self.body = build_backbone(backbone, ALL_FROZEN, frozen_norm=True).eval()
         self.channels = sum(self.body.channels[-_STAGES:])
         self._weights_digest: str | None = None
 
@@ -56,7 +56,7 @@ class FrozenFeatures(nn.Module):
         if self._weights_digest is None:
             self._weights_digest = _digest(*self.body.state_dict().values())
         made_by = self._weights_digest, torch.is_autocast_enabled("cpu")
-        entries = [CacheEntry("features", (made_by, image.shape, _digest(image))) for image in images]
+        entries = [CacheEntry("frozen_features", (made_by, image.shape, _digest(image))) for image in images]
         missing = [number for number, entry in enumerate(entries) if not entry.exists()]
         for number, level in zip(missing, self._compute([images[number] for number in missing]), strict=True):
             entries[number].get(partial(_store, level))

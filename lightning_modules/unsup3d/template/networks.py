@@ -8,7 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from oneview.lightning_modules.unsup3d.config import Unsup3DConfig
-from oneview.lightning_modules.unsup3d.networks import resized, vector_network
+from oneview.lightning_modules.unsup3d.networks import resized, unit_dome, vector_network
+
+_DOME = 0.7  # the curvature that depth starts with. Turning a flat wall shows nothing, and a bowl would fit too
 
 
 class Level(NamedTuple):
@@ -41,7 +43,7 @@ class TemplateNetwork(nn.Module):
         depth_changes = config.template.depth_changes
         albedo_changes = config.template.albedo_changes
         self.changes = [depth_changes, albedo_changes]
-        self.depth = _BlendedMaps(_dome(size), depth_changes, _DEPTH_LEVELS, config.flip_depth)
+        self.depth = _BlendedMaps(_DOME * unit_dome(size)[None], depth_changes, _DEPTH_LEVELS, config.flip_depth)
         self.albedo = _BlendedMaps(torch.zeros(3, size, size), albedo_changes, _ALBEDO_LEVELS, config.flip_albedo)
         self.rough = _MirrorConsistent(_VIEW_SIGNS, config.template.rough_width, size)
         blend_signs = [int(config.flip_depth)] * depth_changes + [int(config.flip_albedo)] * albedo_changes
@@ -116,9 +118,3 @@ def _with_batch_norm(network: nn.Sequential) -> nn.Sequential:
             nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
             layers.append(nn.BatchNorm2d(layer.out_channels))
     return layers
-
-
-def _dome(size: int) -> Tensor:
-    """Return (1, S, S) raw depth that bulges towards the camera. Turning a wall shows nothing, and a bowl fits too."""
-    squares = torch.linspace(-1, 1, size).square()
-    return 0.7 * (squares + squares[:, None] / 2)[None]
