@@ -10,6 +10,9 @@ from oneview.datamodules.inventory import Inventory, hash_files, hash_values
 from oneview.datamodules.parallel import parallel_map
 from oneview.datamodules.shape_identity import group_shapes, shape_signature
 from oneview.datamodules.splits import (
+    POOL,
+    SPLITS,
+    Selection,
     SplitRule,
     assign_splits,
     list_collection,
@@ -28,8 +31,13 @@ class MeshFolder(NamedTuple):
     digest: str  # changes with any of the files, or their names
 
 
-def read_mesh_folder(folder: Path, rule: SplitRule, with_paint: bool = False) -> MeshFolder:
-    """List and check the meshes. `with_paint`, their colours and textures are checked and enter the digest too."""
+def read_mesh_folder(folder: Path, rule: SplitRule, with_paint: bool = False, has_classes: bool = False) -> MeshFolder:
+    """List and check the meshes, and divide them.
+
+    Args:
+        with_paint: whether their colours and textures are checked, and enter the digest, too.
+        has_classes: whether subfolders are classes, each of which then keeps a shape for training.
+    """
     files = list_collection(folder)
     sources = sort_into_sources(folder, with_suffixes(files, MESH_SUFFIXES), rule, "split")
     paths = [path for source in sources.values() for path in source]
@@ -49,13 +57,31 @@ def read_mesh_folder(folder: Path, rule: SplitRule, with_paint: bool = False) ->
     selections = assign_splits(inventories, "meshes")
     if "val" in selections and selections["val"] is selections["test"]:
         del selections["val"]  # or the weights would be chosen on what they are scored on
+    if has_classes and POOL in sources:
+        classes = np.array([class_of(path, folder, rule) for path in sources[POOL]])
+        selections = _with_every_class_trained(selections, classes, inventories[POOL].contents)
     if "test" not in selections:
-        say(f"{folder} holds only one shape, so none is held out. Training on the result needs data.split=all.")
+        say(f"{folder} holds too few shapes for any to be held out. Training on the result needs data.split=all.")
     splits = {split: [sources[source][row] for row in rows] for split, (source, rows) in selections.items()}
     names = [path.relative_to(folder).as_posix() for path in paths]
     if with_paint:
         file_hashes += tuple(parallel_map(_hash_paint, paths, "Reading textures"))
     return MeshFolder(splits, f"{hash_values(names, file_hashes):x}")
+
+
+def _with_every_class_trained(
+    selections: dict[str, Selection], classes: np.ndarray, shapes: np.ndarray
+) -> dict[str, Selection]:
+    """Move one shape, with its copies, into train for each class that the draw has left out of it."""
+    is_trained = np.isin(np.arange(len(classes)), selections["train"].rows)
+    for name in np.unique(classes):
+        if not is_trained[classes == name].any():
+            is_trained |= shapes == shapes[classes == name][0]
+    held_out = [rows[~is_trained[rows]] for split, (_, rows) in selections.items() if split != "train"]
+    # The last held-out part that is left is the test part.
+    parts = dict(zip(("test", "val"), (rows for rows in reversed(held_out) if len(rows)), strict=False))
+    parts["train"] = np.flatnonzero(is_trained)
+    return {split: Selection(POOL, parts[split]) for split in SPLITS if split in parts}
 
 
 def _hash_paint(path: Path) -> int:

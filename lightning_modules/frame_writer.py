@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image
 
@@ -13,9 +13,14 @@ from oneview.lightning_modules.writer import Job, ResultWriter
 from oneview.media.animations import write_mp4
 from oneview.media.drawing import contact_sheet
 from oneview.media.inputs import Input
-from oneview.media.video import frame_rate, is_video, read_frames
+from oneview.media.video import is_video, read_timed_frames
 
 VIDEO_PANEL = {"panels.mp4": "The results for each frame of the video. The other panels are of its first frame."}
+
+
+class _Moment(NamedTuple):
+    frame: int
+    seconds: float
 
 
 class FrameWriter[Prepared, Result](ResultWriter):
@@ -74,30 +79,30 @@ class FrameWriter[Prepared, Result](ResultWriter):
         self._start_folder(source, first[1], animate=False)
         records = []
 
-        def sheets() -> Iterator[tuple[int, Image.Image]]:
-            for number, result in chain([first], results):
-                records.append({"frame": number} | self.record(result))
+        def sheets() -> Iterator[tuple[float, Image.Image]]:
+            for moment, result in chain([first], results):
+                records.append(moment._asdict() | self.record(result))
                 if self.options.frames:
-                    (folder / f"{number:06}").mkdir()
-                    self.save(result, folder / f"{number:06}", animate=False)
+                    (folder / f"{moment.frame:06}").mkdir()
+                    self.save(result, folder / f"{moment.frame:06}", animate=False)
                 panels = self.panels(result, for_video=True)
-                yield number, contact_sheet(list(panels), [list(panels.values())])
+                yield moment.seconds, contact_sheet(list(panels), [list(panels.values())])
 
-        write_mp4(folder / "panels.mp4", sheets(), frame_rate(source.path))
+        write_mp4(folder / "panels.mp4", sheets())
         write_json(folder / "frames.json", records)
 
-    def _frame_results(self, path: Path) -> Iterator[tuple[int, Result]]:
+    def _frame_results(self, path: Path) -> Iterator[tuple[_Moment, Result]]:
         frames = self._prepared_frames(path)
-        while batch := dict(islice(frames, self.BATCH_SIZE)):
+        while not self.stopping.is_set() and (batch := dict(islice(frames, self.BATCH_SIZE))):
             yield from zip(batch, self.analyse(list(batch.values())), strict=True)
 
-    def _prepared_frames(self, path: Path) -> Iterator[tuple[int, Prepared]]:
-        """Yield the usable frames with their numbers. Those before any damage to the file are still used."""
+    def _prepared_frames(self, path: Path) -> Iterator[tuple[_Moment, Prepared]]:
+        """Yield the usable frames. Those before any damage to the file are still used."""
         errors = []
         with self.noting_problems():
-            for number, frame in enumerate(read_frames(path)):
+            for number, (seconds, frame) in enumerate(read_timed_frames(path)):
                 try:
-                    yield number, self.prepare(frame, f"frame {number} of {path}")
+                    yield _Moment(number, seconds), self.prepare(frame, f"frame {number} of {path}")
                 except InputError as error:
                     errors.append(str(error))
         if len(errors) > 1:

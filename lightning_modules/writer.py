@@ -2,6 +2,7 @@
 
 import copy
 import sys
+import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,7 +45,6 @@ class PredictOptions(NamedTuple):
 
 class Job(NamedTuple):
     source: Input
-    number: int  # its place among the inputs
     animate: bool
 
 
@@ -58,7 +58,7 @@ class ResultWriter:
 
     # With a batch size, several workers call `write_batch` at once, each on a copy of the writer. A copy hands back
     # only what it has added to the `GATHERED` lists, each of which is kept up to the length that is given here.
-    BATCH_SIZE: ClassVar[int | None] = None
+    BATCH_SIZE: int | None = None
     GATHERED: ClassVar[Mapping[str, int]] = {"problems": sys.maxsize, "rows": _SUMMARY_ROWS}
 
     def __init__(self, module: Any, out: Path, options: PredictOptions) -> None:
@@ -67,6 +67,7 @@ class ResultWriter:
         self.options = options
         self.problems: list[str] = []
         self.rows: list[Mapping[str, Image.Image]] = []
+        self.stopping = threading.Event()  # set when the command is given up, so that a long job can end early
         self._most_rows = _SUMMARY_ROWS
 
     def select(self, inputs: Sequence[Input]) -> Sequence[Input]:
@@ -92,11 +93,12 @@ class ResultWriter:
             self.problems.append(str(error))
 
     def write_apart(self, jobs: Sequence[Job]) -> dict[str, list]:
-        """Write a batch without changing this writer, and return what is to be gathered."""
+        """Write a batch on a copy of this writer, and return what is to be gathered."""
         lists: dict[str, list] = {name: [] for name in self.GATHERED}
         twin = copy.copy(self)
-        vars(twin).update(lists, _most_rows=_SUMMARY_ROWS - jobs[0].number)
+        vars(twin).update(lists)
         twin.write_batch(jobs)
+        self._most_rows -= len(lists["rows"])  # the batches come in order, so no later one needs to draw these
         return lists
 
     def gather(self, lists: Mapping[str, list]) -> None:

@@ -162,6 +162,10 @@ def predict(
     from oneview.lightning_modules.writer import PredictOptions
     from oneview.media.cropping import parse_crop
 
+    overrides = [str(path) for path in inputs or [] if str(path).startswith("data.root=") and not path.exists()]
+    inputs = [path for path in inputs or [] if str(path) not in overrides]
+    if paper:
+        overrides.append(f"paper={paper}")
     if bool(inputs) == bool(split):
         raise InputError("Give either some photos, videos or folders, or --split.")
     if split and (crop or faces or whole):
@@ -185,7 +189,7 @@ def predict(
         stages=stages,
         frames=frames,
     )
-    runs.predict(run, inputs or [], out, options, [f"paper={paper}"] if paper else [], split)
+    runs.predict(run, inputs, out, options, overrides, split)
 
 
 @app.command("import")

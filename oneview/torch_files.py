@@ -23,6 +23,7 @@ _DTYPES = {
     "IntStorage": torch.int32,
     "LongStorage": torch.int64,
     "HalfStorage": torch.float16,
+    "BFloat16Storage": torch.bfloat16,
     "FloatStorage": torch.float32,
     "DoubleStorage": torch.float64,
 }
@@ -50,6 +51,8 @@ class _Ignored:
     def __setstate__(self, state: object) -> None: ...
 
     def __setitem__(self, key: object, value: object) -> None: ...
+
+    def append(self, item: object) -> None: ...
 
 
 class _Storages(dict[str, Tensor]):

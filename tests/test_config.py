@@ -165,3 +165,8 @@ def test_the_small_preset_keeps_the_papers_networks_and_their_data():
     assert video.data.generate is None
     assert not load_config("meshrcnn_shapenet", ["preset=small"]).model.encoder.compact
     assert load_config("meshrcnn_pix3d", ["preset=small"]).model == load_config("meshrcnn_pix3d", ["preset=cpu"]).model
+
+
+def test_a_preset_that_would_change_nothing_is_refused():
+    with pytest.raises(InputError, match="preset=transfer has no settings"):
+        load_config("unsup3d_folder", ["preset=transfer"])

@@ -1,5 +1,5 @@
 import os
-from collections import Counter
+from collections import Counter, deque
 
 import pytest
 import torch
@@ -15,10 +15,10 @@ def save_as_before_1_6(content, path):
 
 def test_the_old_format_gives_back_every_kind_of_tensor(tmp_path):
     grid = torch.rand(4, 6)
-    dtypes = torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.float16, torch.float64
+    dtypes = torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64, torch.half, torch.double
     content = {
         "views": [grid, grid.T, grid[1:, ::2], grid[2, 3], torch.zeros(0, 3)],
-        "dtypes": [(100 * grid).to(dtype) for dtype in dtypes],
+        "dtypes": [(100 * grid).to(dtype) for dtype in (*dtypes, torch.bfloat16)],
         "layer": torch.nn.BatchNorm1d(3).state_dict(),
         "parameter": torch.nn.Parameter(grid + 1),
         "epoch": 30,
@@ -31,7 +31,7 @@ def test_no_code_in_the_old_format_runs(tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "sprung"),)
 
-    content = {"trap": Trap(), "milestones": Counter([8000]), "weight": torch.ones(2)}
+    content = {"trap": Trap(), "milestones": Counter([8000]), "recent": deque([1, 2]), "weight": torch.ones(2)}
     assert read_torch_file(save_as_before_1_6(content, tmp_path / "old.pth"))["weight"].tolist() == [1, 1]
     assert not (tmp_path / "sprung").exists()
 

@@ -29,6 +29,7 @@ from oneview.limits import AtLeast, Between
 from oneview.meshes.batch import Mesh, normalized
 from oneview.meshes.export import write_mesh
 from oneview.meshes.files import read_centred_mesh, read_mesh, read_textured_mesh
+from oneview.terminal import listing, say
 
 _HELD_OUT_SHARE = 0.025  # of the scenes, for each of val and test
 _SCENES_A_JOB = 32
@@ -70,11 +71,13 @@ def generate_mesh_scenes(root: Path, config: MeshScenesConfig) -> None:
         if front and front[1] == config.up[1]:
             raise InputError(f"The front {front} and up={config.up} must be different axes.")
     folder = config.meshes.expanduser()
-    meshes = read_mesh_folder(folder, config.split, config.textures)
+    meshes = read_mesh_folder(folder, config.split, config.textures, has_classes=True)
     classes = {class_of(path, folder, config.split) for paths in meshes.splits.values() for path in paths}
     check_spellings(classes, str(folder))
     if unknown := sorted(config.fronts.keys() - classes):
         raise InputError(f"fronts.{unknown[0]} names no class of {folder}, which has {', '.join(sorted(classes))}.")
+    if untrained := sorted(classes - {class_of(path, folder, config.split) for path in meshes.splits.get("train", [])}):
+        say(f"These classes have no training mesh, so a model cannot learn them:{listing(untrained)}")
     backdrops = find_backdrops(config.backdrops)
     inputs = meshes.digest + (backdrops.digest or "")
     generate_once(root, config, partial(_fill, root, config, meshes, backdrops), inputs)

@@ -101,9 +101,8 @@ class Network(nn.Module):
         if isinstance(self.mesh_head, SmoothMeshHead):
             stages = self.mesh_head(features.mesh_maps, probabilities, threshold)
             if self.far_corner != 1:
-                stages = [
-                    meshes.with_vertices((meshes.vertices + 1) * (self.far_corner + 1) / 2 - 1) for meshes in stages
-                ]
+                stretch = (self.far_corner + 1) / 2
+                stages = [meshes.with_vertices((meshes.vertices + 1) * stretch - 1) for meshes in stages]
             return [self.from_cube(meshes, features) for meshes in stages]
         initial = self.cubify(probabilities >= threshold, features)
         return [initial, *self.refine(features, initial)]

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from lightning.fabric.utilities import move_data_to_device
-from PIL import Image, ImageOps
+from PIL import Image
 from torch import Tensor
 
 from oneview.cameras import resize_intrinsics
@@ -26,6 +26,8 @@ from oneview.meshes import Mesh
 from oneview.meshes.export import for_viewers, write_colored_meshes, write_mesh
 from oneview.pages import Note
 
+_BATCH_PIXELS = 2**19  # each worker needs about half a gigabyte for this many
+_MOST_PHOTOS = 8  # in a batch
 _OVERLAY_SIDE = 1024
 _COLORS = BLUE, ORANGE, (130, 220, 130), (240, 130, 190), (190, 160, 255)
 _TURNTABLE_DEGREES = range(0, 360, 15)
@@ -65,7 +67,6 @@ class _Scene:
 
 
 class MeshWriter(FrameWriter[Framed, _Scene]):
-    BATCH_SIZE = 8
     OPTIONS = ("focal_length_px", "focal_length_35mm", "min_score", "stages", "frames")
     TITLE = "Mesh R-CNN: meshes from one photo"
     SHOWN: ClassVar = {
@@ -81,6 +82,7 @@ class MeshWriter(FrameWriter[Framed, _Scene]):
 
     def __init__(self, module: MeshRCNN, out: Path, options: PredictOptions) -> None:
         super().__init__(module, out, options)
+        self.BATCH_SIZE = min(max(_BATCH_PIXELS // module.data.short_side**2, 1), _MOST_PHOTOS)
         if set(options.given()) - {"stages", "frames", "animations", *module.model.PREDICT_OPTIONS}:
             raise InputError("A ShapeNet model has a fixed camera and no detector. Leave their options out.")
 
@@ -142,7 +144,8 @@ class MeshWriter(FrameWriter[Framed, _Scene]):
 
 
 def _fitted(picture: Image.Image, side: int) -> Image.Image:
-    return ImageOps.contain(picture, (side, side), Image.Resampling.HAMMING)  # as sharp as bicubic, in half the time
+    width, height = (max(round(length * side / max(picture.size)), 1) for length in picture.size)
+    return picture.resize((width, height), Image.Resampling.HAMMING)  # as sharp as bicubic, in half the time
 
 
 def _in_words(record: dict[str, Any]) -> str:

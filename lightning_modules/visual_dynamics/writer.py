@@ -63,6 +63,8 @@ class FuturesWriter(ResultWriter):
         super().__init__(module, out, options)
         self.motion = self._motion_source() if options.motion else None
         self.trials: list[Trial] = []
+        if not isinstance(module.model, LearntModel):  # flow transfer indexes its data once, and not in each worker
+            module(torch.zeros(3, module.data.size, module.data.size, device=module.device), count=1)
 
     def select(self, inputs: Sequence[Input]) -> Sequence[Input]:
         partners = {second_frame(source.path) for source in inputs}
@@ -108,7 +110,7 @@ class FuturesWriter(ResultWriter):
             yield _Drawing(model.move(first, sampled), {"segments": segments}, panels)
 
     def _write_folder(self, job: Job, frames: Tensor, drawing: _Drawing) -> None:
-        source, _, animate = job
+        source, animate = job
         sheets = {"input": as_picture(frames[0])}
         sheets |= {f"sample_{number}": picture for number, picture in enumerate(as_pictures(drawing.futures), 1)}
         if self.summary_has_room:

@@ -11,6 +11,7 @@ from oneview.files import atomic
 
 SLOW_FRAMES_PER_SECOND = 4  # for animations of a few frames
 
+_TICK = Fraction(1, 1000)  # seconds
 _PALETTE_SAMPLES = 4096  # pixels from which the colours are chosen
 
 
@@ -31,19 +32,23 @@ def write_gif(path: Path, frames: Iterable[Image.Image], frames_per_second: floa
         first.save(partial, save_all=True, append_images=rest, duration=duration, loop=0, optimize=False)
 
 
-def write_mp4(path: Path, frames: Iterable[tuple[int, Image.Image]], frames_per_second: Fraction) -> None:
-    """Write numbered frames as H.264, at the size of the first. Where numbers are missing, the frame before stays."""
+def write_mp4(path: Path, frames: Iterable[tuple[float, Image.Image]]) -> None:
+    """Write pictures as H.264, each at its time in seconds and at the size of the first."""
     import av  # slow to import, and needed only here
     from av.video.reformatter import VideoReformatter
 
     converter = VideoReformatter()  # its own, as PyAV's shared one does not survive a fork
     with atomic(path) as partial, av.open(partial, "w") as container:
-        stream = container.add_stream("h264", frames_per_second, options={"preset": "veryfast", "crf": "18"})
-        for count, (number, picture) in enumerate(frames):
-            if count == 0:
-                stream.cctx.width, stream.cctx.height = (side + side % 2 for side in picture.size)  # which must be even
+        stream = container.add_stream("h264", options={"preset": "veryfast", "crf": "18"})
+        stream.cctx.time_base = _TICK
+        start = None
+        tick = -1
+        for seconds, picture in frames:
+            if start is None:
+                start = seconds
+                stream.cctx.width, stream.cctx.height = (side + side % 2 for side in picture.size)  # must be even
             frame = av.VideoFrame.from_image(picture)
             frame = converter.reformat(frame, stream.cctx.width, stream.cctx.height, "yuv420p")
-            frame.pts = number
+            frame.pts = tick = max(round((seconds - start) / _TICK), tick + 1)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

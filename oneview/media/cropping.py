@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 from oneview.errors import InputError
 
 _DETECTION_SIDE = 480
+_LEAST_FACE = 32  # pixels, at that side
 _DETECTION_MARGIN = 0.15  # of a picture, added around it: the detector finds no face that fills its frame
 _PORTRAIT_SHARE = 0.75  # a picture whose face takes this much of its shorter side is cropped already
 _BELOW_HAIRLINE = 0.08  # of a detected face's height
@@ -107,11 +108,13 @@ def face_box(image: Image.Image) -> Box | None:
     A portrait that is cropped already is not zoomed further.
     """
     side = min(max(*image.size, _DETECTION_SIDE // 4), _DETECTION_SIDE)
+    if min(image.size) * side < _LEAST_FACE * max(image.size):  # too thin to hold one
+        return None
     small = ImageOps.contain(image.convert("L"), (side, side))
     margin = round(_DETECTION_MARGIN * min(small.size))
     padded = np.pad(np.asarray(small), margin, mode="edge")
     faces = _face_detector().detect_multi_scale(
-        padded, scale_factor=1.1, step_ratio=1, min_size=(32, 32), max_size=(min(padded.shape),) * 2
+        padded, scale_factor=1.1, step_ratio=1, min_size=(_LEAST_FACE,) * 2, max_size=(min(padded.shape),) * 2
     )
     if not faces:
         return None

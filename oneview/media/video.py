@@ -4,7 +4,6 @@ import re
 import struct
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from fractions import Fraction
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,7 +31,7 @@ _SUFFIXES_BY_FORMAT = {
 VIDEO_SUFFIXES = {suffix for suffixes in _SUFFIXES_BY_FORMAT.values() for suffix in suffixes}
 MOST_FRAMES = 1_000_000  # nine hours at 30 a second
 
-_USUAL_RATE = Fraction(25)  # for a file that states none
+_USUAL_RATE = 25  # frames a second, for a file that states no times
 _MATROSKA_SEGMENT = bytes.fromhex("18538067")
 _ASF_FILE_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _TRANSPORT_PACKET_SIZES = (188, 192, 204)
@@ -50,7 +49,13 @@ def read_pictures(path: Path) -> Iterable[Image.Image]:
 
 
 def read_frames(path: Path) -> Iterator[Image.Image]:
-    """Yield a video's RGB frames one at a time: upright, with square pixels, and on white where they are transparent.
+    """Yield the pictures of `read_timed_frames`."""
+    for _, picture in read_timed_frames(path):
+        yield picture
+
+
+def read_timed_frames(path: Path) -> Iterator[tuple[float, Image.Image]]:
+    """Yield each frame's time in seconds, and its RGB picture: upright, with square pixels, and on white.
 
     Raises InputError if the file is damaged or cut short. Some damage shows only after earlier frames were yielded.
     """
@@ -58,13 +63,6 @@ def read_frames(path: Path) -> Iterator[Image.Image]:
         if _is_cut_short(path, container):
             raise InputError(f"{path} is not a readable video (it is cut short). Copy or download it again.")
         yield from _as_shown(_decode(path, container, stream), stream)
-
-
-def frame_rate(path: Path) -> Fraction:
-    """Return a video's mean number of frames a second."""
-    with _opened(path) as (_, stream):
-        rate = stream.average_rate or stream.guessed_rate or _USUAL_RATE
-        return Fraction(rate.numerator, rate.denominator).limit_denominator(1001)
 
 
 @contextmanager
@@ -97,14 +95,14 @@ def _decode(path: Path, container: InputContainer, stream: VideoStream) -> Itera
         raise InputError(f"{path} is not a readable video (it has no frames)")
 
 
-def _as_shown(frames: Iterable[VideoFrame], stream: VideoStream) -> Iterator[Image.Image]:
+def _as_shown(frames: Iterable[VideoFrame], stream: VideoStream) -> Iterator[tuple[float, Image.Image]]:
     from av.video.reformatter import VideoReformatter
 
     # PyAV's shared converter keeps threads, and a process forked after it has run would wait for them for ever.
     converter = VideoReformatter()
     pixel_aspect = stream.sample_aspect_ratio or 1
     is_mirrored = None
-    for frame in frames:
+    for number, frame in enumerate(frames):
         if is_mirrored is None:
             # Only the first is asked: reading a frame's side data keeps its pixels until the garbage collector runs.
             is_mirrored = _is_mirrored(frame)
@@ -117,7 +115,8 @@ def _as_shown(frames: Iterable[VideoFrame], stream: VideoStream) -> Iterator[Ima
         if is_mirrored:
             # FFmpeg takes the angle from where the x axis goes, so what is left to mirror is the y axis.
             picture = picture.transpose(Image.Transpose.FLIP_TOP_BOTTOM)
-        yield picture.rotate(frame.rotation, expand=True)
+        seconds = number / _USUAL_RATE if frame.time is None else frame.time
+        yield seconds, picture.rotate(frame.rotation, expand=True)
 
 
 def _is_mirrored(frame: VideoFrame) -> bool:

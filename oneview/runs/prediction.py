@@ -50,7 +50,7 @@ def predict(
     if split:
         found = _inputs_of_split(data, split, out / f"{split}_inputs")
     chosen = writer.select(found)
-    jobs = [Job(source, number, animate=number < options.animations) for number, source in enumerate(chosen)]
+    jobs = [Job(source, animate=number < options.animations) for number, source in enumerate(chosen)]
     with writing(writer, jobs) as finished, progress_bar() as bar:  # in this order, to fork before the bar's thread
         task = bar.add_task("Predicting", total=len(jobs))
         for count in finished:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 
 import torch
@@ -13,7 +13,7 @@ from oneview.lightning_modules.writer import Job, ResultWriter
 from oneview.media.video import is_video
 
 _MOST_THREADS = 4  # more would only wait for Python's lock
-_LEAST_JOBS_PER_WORKER = 4  # to repay its start
+_LEAST_JOBS = 8  # that repay the start of workers
 
 _writer: ResultWriter  # which forked workers inherit, so that the model is never pickled
 
@@ -23,7 +23,8 @@ def writing(writer: ResultWriter, jobs: Sequence[Job]) -> Iterator[Iterator[int]
     """Start on the jobs, and give an iterator that sees them done, and yields the size of each finished batch."""
     global _writer
     _writer = writer
-    workers = max(min(torch.get_num_threads(), len(jobs) // _LEAST_JOBS_PER_WORKER), 1)
+    cores = torch.get_num_threads()
+    workers = cores if len(jobs) >= max(cores, _LEAST_JOBS) else 1  # a worker has one core, and this process has all
     batches = _batches(jobs, min(writer.BATCH_SIZE or 1, math.ceil(len(jobs) / workers)))
 
     def gathering(results: Iterator[dict[str, list]]) -> Iterator[int]:
@@ -38,6 +39,11 @@ def writing(writer: ResultWriter, jobs: Sequence[Job]) -> Iterator[Iterator[int]
     pool = _pool(workers, on_cpu=writer.module.device.type == "cpu")
     try:
         yield gathering(pool.map(_write, batches))
+    except BaseException:  # do not wait for the end of a long video
+        writer.stopping.set()
+        if isinstance(pool, ProcessPoolExecutor):
+            pool.terminate_workers()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -66,7 +72,7 @@ def _write(batch: Sequence[Job]) -> dict[str, list]:
         _writer.write_batch(batch)
     else:
         lists = _writer.write_apart(batch)
-    for source, _, _ in batch:
+    for source, _ in batch:
         if (_writer.out / source.name).is_dir():
             write_text(_writer.out / source.name / "source.txt", f"{source.path}\n")
     return lists

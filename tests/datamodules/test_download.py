@@ -1,5 +1,6 @@
 import hashlib
 import io
+import random
 import shutil
 import zipfile
 from pathlib import Path
@@ -12,7 +13,7 @@ import oneview
 from oneview import published
 from oneview.cli import app
 from oneview.config import load_config
-from oneview.datamodules.download import Source, download, extract
+from oneview.datamodules.download import Source, download, download_folder, extract
 from oneview.datamodules.mesh_config import MeshDataConfig
 from oneview.datamodules.pix3d import download as pix3d
 from oneview.datamodules.pix3d.datamodule import Pix3DDataModule
@@ -124,6 +125,16 @@ def test_a_damaged_archive_leaves_no_part_of_a_dataset(server, tmp_path, monkeyp
     with pytest.raises(InputError, match=r"syncar.zip cannot be unpacked.*Delete it"):
         run_download("syncar", "--out", str(tmp_path / "cars"))
     assert [path.name for path in tmp_path.iterdir()] == ["syncar.zip"]
+
+
+def test_a_tgz_with_a_flipped_bit_is_refused(server, tmp_path):
+    (tmp_path / "files").mkdir()
+    (tmp_path / "files/noise").write_bytes(random.Random(0).randbytes(50_000))
+    content = bytearray(Path(shutil.make_archive(str(tmp_path / "packed"), "gztar", tmp_path / "files")).read_bytes())
+    content[len(content) // 2] ^= 1
+    server.files["damaged.tgz"] = bytes(content)
+    with pytest.raises(InputError, match="cannot be unpacked"):
+        download_folder(Source(f"{server.url}/damaged.tgz"), tmp_path / "out")
 
 
 def test_shapenet_loads_once_the_user_adds_its_meshes(server, renderings, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageOps
 from oneview.datamodules.manifest.datamodule import ManifestDataModule
 from oneview.datamodules.manifest.generate import MeshScenesConfig, generate_mesh_scenes
 from oneview.datamodules.mesh_config import MeshDataConfig
+from oneview.datamodules.mesh_folder import read_mesh_folder
 from oneview.errors import InputError
 from oneview.kernels import rasterize
 from oneview.meshes.export import write_mesh
@@ -31,6 +32,15 @@ def test_scenes_from_a_folder_of_meshes_line_up(own_meshes, tmp_path):
     assert data.config.classes == ["box", "object"] and [len(part) for part in data.parts.values()] == [6, 1, 1]
     assert all(min(overlaps(part[n])) > 0.99 for part in data.parts.values() for n in range(len(part)))
     assert data.preview().width > 1000
+
+
+def test_every_class_keeps_a_shape_for_training(tmp_path):
+    for number, name in enumerate(["mug/a", "box/a", "cone/a", "cone/b"]):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        trimesh.creation.box([1, 2 + number, 0.5]).export(tmp_path / f"{name}.obj")
+    splits = read_mesh_folder(tmp_path, "auto", has_classes=True).splits
+    assert {path.parent.name for path in splits["train"]} == {"mug", "box", "cone"}
+    assert sum(map(len, splits.values())) == 4 and "val" not in splits
 
 
 @pytest.fixture

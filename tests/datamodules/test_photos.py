@@ -153,7 +153,7 @@ def test_the_face_detector_frames_a_portrait():
 
     top, left, height, width = face_box(Image.fromarray(astronaut()).resize((1024, 1024)))
     assert abs(left + width / 2 - 446) < 20 and abs(top + height / 2 - 245) < 25 and 150 < width < 240
-    assert face_box(Image.new("RGB", (200, 200))) is None
+    assert face_box(Image.new("RGB", (200, 200))) is None and face_box(Image.new("RGB", (1000, 1))) is None
 
 
 def test_a_box_wholly_outside_repeats_the_edge():

@@ -14,6 +14,7 @@ from oneview.lightning_modules.meshrcnn.module import MeshRCNN
 from oneview.lightning_modules.meshrcnn.scenes.detector import Regions
 from oneview.lightning_modules.meshrcnn.smooth.head import SmoothMeshHead
 from oneview.lightning_modules.meshrcnn.smooth.level_set import level_set
+from oneview.lightning_modules.meshrcnn.transfer.features import FrozenFeatures
 from oneview.meshes import Meshes, cubify, normal_consistency, sample_surface
 
 CENTRES = torch.stack(torch.meshgrid(*[(torch.arange(16) + 0.5) / 8 - 1] * 3, indexing="ij")[::-1], 3)  # (z, y, x, 3)
@@ -112,3 +113,9 @@ def test_pooling_is_roi_align_with_one_sample(build):
     images = torch.tensor([1, 0, 1])
     expected = roi_align(features.pyramid["4"], torch.cat([images[:, None], boxes], 1), 7, 1 / 16, 1, aligned=True)
     assert_close(detector.pool(features, Regions(boxes, images, images, images), 7), expected, atol=1e-4, rtol=1e-4)
+
+
+def test_frozen_features_have_no_dropout_in_a_new_model():
+    features = FrozenFeatures("swin_tiny_patch4_window7_224")
+    image = torch.randint(256, (3, 32, 32), dtype=torch.uint8)
+    assert_close(features([image]), features.eval()([image]), rtol=0, atol=0)

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from oneview.errors import InputError
-from oneview.media.animations import write_gif
-from oneview.media.video import is_video, read_frames, read_pictures
+from oneview.media.animations import write_gif, write_mp4
+from oneview.media.video import is_video, read_frames, read_pictures, read_timed_frames
 
 COUNT = 12
 CODECS = {
@@ -203,3 +203,9 @@ def test_a_forked_process_can_read_after_its_parent(tmp_path):
     assert fade_numbers(path) == [0, 1, 2]
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(fade_numbers, [path]).get(timeout=60) == [0, 1, 2]
+
+
+def test_a_written_video_keeps_uneven_times(tmp_path):
+    times = [2, 2.03, 2.07, 6, 6.5]
+    write_mp4(tmp_path / "uneven.mp4", ((seconds, Image.new("RGB", (33, 17), "red")) for seconds in times))
+    assert [seconds + 2 for seconds, _ in read_timed_frames(tmp_path / "uneven.mp4")] == pytest.approx(times)

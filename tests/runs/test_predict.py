@@ -15,7 +15,7 @@ from oneview.errors import InputError
 from oneview.lightning_modules.unsup3d import released
 from oneview.lightning_modules.unsup3d.module import Unsup3D
 from oneview.lightning_modules.writer import PredictOptions
-from oneview.media.video import frame_rate, read_frames
+from oneview.media.video import read_frames, read_timed_frames
 from oneview.runs import import_checkpoint, load_run, predict, train, workers
 
 MAPS = ["depth", "normals", "albedo", "shading", "confidence", "mirror_confidence", "symmetry_plane", "asymmetry"]
@@ -89,12 +89,12 @@ def test_a_video_gives_a_video_and_only_if_asked_a_folder_for_each_frame(run, ph
 
     video = tmp_path / "False/clip/panels.mp4"
     sheets = list(read_frames(video))
-    assert len(sheets) == 20 and frame_rate(video) == 5
+    assert [seconds for seconds, _ in read_timed_frames(video)] == pytest.approx([number / 5 for number in range(20)])
     for sheet, shown in zip(sheets, read_frames(tmp_path / "clip.mp4"), strict=True):
         first_panel = sheet.crop((2, 20, 130, 148)).resize(shown.size)
         assert np.abs(np.asarray(first_panel, int) - np.asarray(shown, int)).mean() < 6
     last = json.loads((tmp_path / "False/clip/frames.json").read_text())[-1]
-    assert last == {"frame": 19} | json.loads((tmp_path / "True/clip/000019/view.json").read_text())
+    assert last == {"frame": 19, "seconds": 3.8} | json.loads((tmp_path / "True/clip/000019/view.json").read_text())
 
 
 @pytest.mark.parametrize("can_fork", [True, False], ids=["processes", "threads"])
@@ -103,10 +103,10 @@ def test_workers_give_each_photo_the_results_that_it_gets_alone(run, photo, tmp_
     (inputs := tmp_path / "in").mkdir()
     for number in range(40):
         shutil.copy(photos[number % len(photos)], inputs / f"{number:02}.png")
-    (inputs / "38.png").write_text("nothing")
+    (inputs / "02.png").write_text("nothing")
     monkeypatch.setattr(workers, "CAN_FORK", can_fork)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
-    with pytest.raises(InputError, match=r"38\.png is not a readable image"):
+    with pytest.raises(InputError, match=r"02\.png is not a readable image"):
         predict(run.folder, [inputs], out := tmp_path / "out", PredictOptions(animations=0))
 
     assert Image.open(out / "summary.png").height == 20 + 32 * 132 and len(list(out.glob("*/source.txt"))) == 39

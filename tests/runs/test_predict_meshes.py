@@ -82,6 +82,13 @@ def test_a_video_gives_a_video(run, photos, tmp_path, write_video):
     assert [len(record["objects"]) for record in records] == [2, 2, 2]
 
 
+def test_very_thin_pictures_get_results(run, tmp_path):
+    for size in ((1, 3000), (3000, 1)):
+        Image.new("RGB", size).save(tmp_path / f"{size[0]}.png")
+    predict(run, list(tmp_path.glob("*.png")), tmp_path / "out", PredictOptions(min_score=0))
+    assert len(list(tmp_path.glob("out/*/overlay.jpg"))) == 2
+
+
 def test_no_detections_is_an_ordinary_result(run, photos, tmp_path):
     predict(run, [photos / "turned.png"], tmp_path / "out", PredictOptions(min_score=1, focal_length_px=99))
     found = result(tmp_path / "out/turned")
