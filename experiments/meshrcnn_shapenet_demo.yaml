@@ -4,4 +4,8 @@ preset: cpu
 data:
   root: data/renderings
   generate: {side: 137, views: 6}
-trainer: {val_check_interval: 0.25}
+model:
+  voxel: {threshold: 0.4}
+  mesh: {smooth: true, graph_convs: 2, regions_per_image: 0.25}
+  loss: {edge: 0, normal: 0.15}
+trainer: {val_check_interval: 0.25, limit_val_batches: 8}

@@ -265,7 +265,8 @@ def generate(
     schema, write, experiment = generators[dataset]
     keep_freed_memory()
     write(out.expanduser(), load_settings(schema, settings or []))
-    say(f"Train on it with: oneview train {experiment} preset=cpu data.root={out}")
+    preset = "transfer" if dataset in ("furniture", "meshes") else "cpu"  # only that one carries over to photos
+    say(f"Train on it with: oneview train {experiment} preset={preset} data.root={out}")
 
 
 @data_app.command()
