@@ -37,7 +37,7 @@ class DataConfig:
     # The most that a device takes at once. Gradients are accumulated to make up the rest.
     device_batch_size: Annotated[int | None, AtLeast(1)] = None
     workers: Annotated[int, AtLeast(0)] = 4  # loader processes for each device
-    # Runs of checkpoint format 1 open with 1, which gives them the split that they had, overlaps and all.
+    # Which rules divide the data. Leave it at 2: runs of oneview 0.1.0 open with 1, so that they keep their split.
     split_version: Literal[1, 2] = 2
 
     def check_reopened(self, stored: dict[str, Any]) -> None:

@@ -108,7 +108,7 @@ def compare(
 
     check_unused(out, "--out")
     comparison = Comparison(find_runs(runs), scores.replace(",", " ").split())
-    print_table(ScoreTable(comparison).plain())
+    ScoreTable(comparison).show()
     if out:
         write_reports(comparison, out.expanduser())
 

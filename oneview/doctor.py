@@ -23,7 +23,7 @@ def report() -> bool:
     versions += [[package, _version(package)] for package in _PACKAGES]
     print_table(Table(["package", "version"], versions))
 
-    cpu = f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, {thread_count()} threads"
+    cpu = f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, threads: {thread_count()}"
     rows = [["cpu", cpu, "Numba", _try_kernels("cpu")]]
     for gpu in range(torch.cuda.device_count()):
         device = f"cuda:{gpu}"

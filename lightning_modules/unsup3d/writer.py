@@ -50,8 +50,8 @@ class SurfaceWriter(FrameWriter[_Crop, _Surface]):
         "reconstruction.png": "The photo drawn again, from the shape, colour, light and view that the model found.",
         "normals.png": "The shape from the front. Each colour is a direction in which the surface faces.",
         "albedo.png": "The surface's own colour from the front, without light and shade.",
-        "turntable.gif": "The surface turning, with the photo on it and bare.",
-        "relighting.gif": "The surface under a circling lamp, with its colours and bare.",
+        "turntable.gif": "The surface turning, with the photo on it (left) and in plain grey (right).",
+        "relighting.gif": "The surface under a circling lamp, with its colours (left) and in plain grey (right).",
         "mesh.glb": "The same surface, which you can turn yourself.",
     }
 

@@ -89,7 +89,7 @@ class Config:
     name: str = MISSING  # the experiment's name, which its runs' folder takes
     paper: str = MISSING  # a name in `oneview/papers.py`, or `file.py:NAME` or `package.module:NAME` for your own
     variant: str | None = None  # the run's name in a sweep
-    preset: str | None = None  # shrinks the recipe: cpu, small or transfer
+    preset: str | None = None  # the preset that shrinks the recipe, which a demo names itself
     # Decides the initial weights, the order of the samples and their augmentation.
     seed: Annotated[int, Between(0, 2**32 - 1)] = 0
     run: RunConfig = field(default_factory=RunConfig)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from oneview.reports.comparison import Comparison, Summary
 from oneview.reports.meanings import meaning_of
-from oneview.terminal import Table
+from oneview.terminal import Table, print_table, say
 
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~]|(?<!\w)_|_(?!\w)")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
@@ -26,7 +26,7 @@ class ScoreTable:
 
     def __init__(self, comparison: Comparison) -> None:
         self.meanings = {name: meaning for name in comparison.scores if (meaning := meaning_of(name))}
-        self.header = ["variant", "runs", *map(self._title, comparison.scores), "differs from the first in"]
+        self.header = ["variant", "runs", *map(self._title, comparison.scores), "keys that differ"]
         variants = comparison.variants
         baselines = comparison.baselines()
         # Scores on different data do not compete.
@@ -70,6 +70,12 @@ class ScoreTable:
         """Return it as text, with a star after each best value."""
         rows = [[f"{text} *" if is_best else text for text, is_best in row] for row in self.variants + self.baselines]
         return Table(self.header, rows)
+
+    def show(self) -> None:
+        """Print it, and say what its stars mean."""
+        print_table(self.plain())
+        if any(is_best for row in self.variants + self.baselines for _, is_best in row):
+            say("* marks the best value in each column.")
 
     def markdown(self) -> str:
         def escaped(text: str) -> str:

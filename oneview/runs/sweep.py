@@ -17,7 +17,7 @@ from oneview.reports.results import find_runs
 from oneview.reports.tables import ScoreTable
 from oneview.runs.slurm import submit
 from oneview.runs.tracking import start_wandb
-from oneview.terminal import listing, print_table, say
+from oneview.terminal import listing, say
 
 
 def run_sweep(sweep: Sweep, slurm: bool = False) -> None:
@@ -33,7 +33,7 @@ def run_sweep(sweep: Sweep, slurm: bool = False) -> None:
     finished = [folder for config in sweep.runs if (folder := config.run.dir) and (folder / "scores.json").exists()]
     if finished:
         comparison = Comparison(find_runs([*finished, sweep.folder]))  # in the file's order, then earlier parts
-        print_table(ScoreTable(comparison).plain())
+        ScoreTable(comparison).show()
         write_reports(comparison, sweep.folder)
         _log_comparison(sweep, comparison)
     if failed:
