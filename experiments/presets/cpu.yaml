@@ -48,7 +48,15 @@ dynamics:
   model:
     network: layers
     loss: {kl: 0.01, area: 0.5, hold: 0, warmup: 0.3}
-    pyramid: {scales: 3, segments: 12, image_width: 12, motion_width: 4, decoder_width: 24}
+    pyramid:
+      scales: 3
+      segments: 12
+      image_width: 12
+      motion_width: 4
+      decoder_width: 24
+      # With these two off, the commands of 0.1.0's runs still continue them.
+      head_start: false
+      shuffle_colors: false
     optimizer: {lr: 0.003, beta2: 0.99, warmup: 0.02, decay: 0.6}
   trainer:
     devices: 1
