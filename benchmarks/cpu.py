@@ -25,16 +25,13 @@ def table(rows: list[Row]) -> Table:
     for row in rows:
         remark = row.remark
         if row.peer_milliseconds is None:
-            comparison = ["", "", ""]
+            comparison = ["", ""]
             if row.peer and not remark:
                 remark = "the peer is not installed"
         else:
-            target = f"{row.target:,.4g}x"
-            if row.speed_up < row.target:
-                target += ", missed"
-            comparison = [_figure(row.peer_milliseconds), f"{_figure(row.speed_up)}x", target]
+            comparison = [_figure(row.peer_milliseconds), f"{_figure(row.speed_up)}x"]
         cells.append([row.work, _figure(row.milliseconds), row.peer, *comparison, remark])
-    return Table(["work", "oneview, ms", "peer", "peer, ms", "speed-up", "target", ""], cells)
+    return Table(["work", "oneview, ms", "peer", "peer, ms", "speed-up", ""], cells)
 
 
 def plot(rows: list[Row], path: Path) -> None:

@@ -110,4 +110,4 @@ def rows(case: Case) -> Iterator[Row]:
         yield Row(case.work, ours.milliseconds)
     for name, peer in case.peers.items():
         theirs = timed(peer, *case.arguments, seconds=_SECONDS)
-        yield beside(case.work, ours, name, theirs, target=2, tolerance=case.tolerance)
+        yield beside(case.work, ours, name, theirs, tolerance=case.tolerance)

@@ -43,14 +43,14 @@ def rows() -> Iterator[Row]:
     torch.manual_seed(0)
     grids = balls(32, 48)
     ours = timed(lambda: len(cubify(grids).topology.faces))
-    yield beside("Cubify, 32 x 48³", ours, "PyTorch3D", pytorch3d("cubify", grids), target=10)
+    yield beside("Cubify, 32 x 48³", ours, "PyTorch3D", pytorch3d("cubify", grids))
 
     meshes = cubify(grids)
     layer = GraphConv(131, 128)
     features = torch.randn(len(meshes.vertices), 131, requires_grad=True)
     theirs = pytorch3d("graph_conv", layer.state_dict(), features, _as_tuples(meshes.unpack()))
     ours = timed(_graph_conv, layer, features, meshes)
-    yield beside("Graph convolution forward and backward, 32 meshes", ours, "PyTorch3D", theirs, target=3)
+    yield beside("Graph convolution forward and backward, 32 meshes", ours, "PyTorch3D", theirs)
 
     meshes = cubify(grids[:8])
     weight = torch.randn(128, 3840, requires_grad=True)
@@ -61,10 +61,10 @@ def rows() -> Iterator[Row]:
     maps = [level.detach().to(memory_format=torch.channels_last).requires_grad_() for level in maps]
     ours = timed(_align, maps, weight, meshes)
     work = "Vertex alignment and its linear layer, forward and backward, 8 meshes"
-    yield beside(work, ours, "PyTorch3D", theirs, target=20)
+    yield beside(work, ours, "PyTorch3D", theirs)
 
     true = meshes.unpack()
     predicted = [Mesh(vertices * torch.tensor([1.1, 1, 0.9]), faces) for vertices, faces in true]
     ours = timed(_score, predicted, true)
     theirs = pytorch3d("scoring", _as_tuples(predicted), _as_tuples(true))
-    yield beside("Scoring 8 mesh pairs at 10,000 points", ours, "PyTorch3D", theirs, target=100, tolerance=0.03)
+    yield beside("Scoring 8 mesh pairs at 10,000 points", ours, "PyTorch3D", theirs, tolerance=0.03)

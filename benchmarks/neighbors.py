@@ -34,14 +34,14 @@ def _chamfer(search: Callable, map_function: Callable, x: np.ndarray, y: np.ndar
     return sum(map_function(search, queries, targets)) / len(x)
 
 
-def _compare(work: str, x: Tensor, y: Tensor, target: float) -> Row:
+def _compare(work: str, x: Tensor, y: Tensor) -> Row:
     arrays = x.numpy(), y.numpy()
     peers = {
         "pykdtree": timed(_chamfer, _pykdtree, map, *arrays, seconds=0.3),
         "pykdtree, in a thread pool": timed(_chamfer, _pykdtree, _POOL.map, *arrays, seconds=0.3),
         "SciPy": timed(_chamfer, _scipy, _POOL.map, *arrays, seconds=0.3),
     }
-    return beside_fastest(f"Chamfer, {work}", timed(our_chamfer, x, y), peers, target)
+    return beside_fastest(f"Chamfer, {work}", timed(our_chamfer, x, y), peers)
 
 
 def _awkward_clouds() -> dict[str, tuple[Tensor, Tensor]]:
@@ -63,14 +63,14 @@ def _awkward_clouds() -> dict[str, tuple[Tensor, Tensor]]:
 def rows() -> Iterator[Row]:
     """Time ordinary clouds, awkward ones, and the gradient."""
     for count in (10_000, 100_000, 1_000_000):
-        row = _compare(f"1 x {count:,} in a cube", *clouds(1, count), target=5)
+        row = _compare(f"1 x {count:,} in a cube", *clouds(1, count))
         yield row._replace(curve=("Chamfer, points", count))
-        yield _compare(f"1 x {count:,} on surfaces", *clouds(1, count, on_surface=True), target=5)
-    yield _compare("32 x 5,000 in a cube", *clouds(32, 5000), target=5)
-    yield _compare("32 x 5,000 on surfaces", *clouds(32, 5000, on_surface=True), target=5)
+        yield _compare(f"1 x {count:,} on surfaces", *clouds(1, count, on_surface=True))
+    yield _compare("32 x 5,000 in a cube", *clouds(32, 5000))
+    yield _compare("32 x 5,000 on surfaces", *clouds(32, 5000, on_surface=True))
     for name, (x, y) in _awkward_clouds().items():
-        yield _compare(name, x, y, target=1)
+        yield _compare(name, x, y)
     pair = clouds(32, 5000)
     ours = timed(chamfer_with_gradients, *pair)
     theirs = pytorch3d("chamfer", *pair)
-    yield beside("Chamfer forward and backward, 32 x 5,000", ours, "PyTorch3D", theirs, target=250)
+    yield beside("Chamfer forward and backward, 32 x 5,000", ours, "PyTorch3D", theirs)

@@ -21,7 +21,7 @@ def _ours(scene: Scene) -> Timing:
 
 def _beside_both(name: str, scene: Scene) -> Row:
     peers = {"llvmpipe": llvmpipe(*scene), "Embree": embree(*scene)}
-    return beside_fastest(f"Rasterize {name}, 1,024 px", _ours(scene), peers, target=2)
+    return beside_fastest(f"Rasterize {name}, 1,024 px", _ours(scene), peers)
 
 
 def rows() -> Iterator[Row]:
@@ -30,8 +30,8 @@ def rows() -> Iterator[Row]:
         scene = grids(batch, size)
         work = f"Rasterize {batch} grids of {len(scene.faces):,} triangles, {size} px"
         ours = _ours(scene)
-        yield beside(work, ours, "llvmpipe", llvmpipe(*scene), target=10)
-        yield beside(work, ours, "Embree", embree(*scene), target=30)
+        yield beside(work, ours, "llvmpipe", llvmpipe(*scene))
+        yield beside(work, ours, "Embree", embree(*scene))
 
     yield _beside_both("100 large triangles", large_triangles(100))
     for grid_size in (8, 72, 225, 709):
@@ -42,4 +42,4 @@ def rows() -> Iterator[Row]:
     scene = grids(128, 64)
     ours = timed(rasterize_with_gradients, *scene)
     theirs = pytorch3d("rasterize", *scene)
-    yield beside("Rasterize forward and backward, 128 grids, 64 px", ours, "PyTorch3D", theirs, target=1000)
+    yield beside("Rasterize forward and backward, 128 grids, 64 px", ours, "PyTorch3D", theirs)

@@ -14,7 +14,6 @@ class Row(NamedTuple):
     milliseconds: float
     peer: str = ""
     peer_milliseconds: float | None = None  # None if the peer is not installed
-    target: float | None = None  # for the speed-up
     remark: str = ""
     curve: tuple[str, int] | None = None  # the plot that it is on, and its size
 
@@ -26,16 +25,16 @@ class Row(NamedTuple):
         return self.peer_milliseconds / self.milliseconds
 
 
-def beside(work: str, ours: Timing, peer: str, theirs: Timing | None, target: float, tolerance: float = 1e-3) -> Row:
+def beside(work: str, ours: Timing, peer: str, theirs: Timing | None, tolerance: float = 1e-3) -> Row:
     """Put our timing beside a peer's, and stop if their answers differ by more than the relative `tolerance`."""
     if theirs is None:
-        return Row(work, ours.milliseconds, peer, None, target)
+        return Row(work, ours.milliseconds, peer, None)
     if not math.isclose(ours.result, theirs.result, rel_tol=tolerance, abs_tol=1e-12):
         raise SystemExit(f"{work}: we got {ours.result} but {peer} got {theirs.result}")
-    return Row(work, ours.milliseconds, peer, theirs.milliseconds, target)
+    return Row(work, ours.milliseconds, peer, theirs.milliseconds)
 
 
-def beside_fastest(work: str, ours: Timing, peers: dict[str, Timing | None], target: float) -> Row:
+def beside_fastest(work: str, ours: Timing, peers: dict[str, Timing | None]) -> Row:
     """Check our answer against every peer's, and put our timing beside the fastest."""
-    rows = [beside(work, ours, name, theirs, target) for name, theirs in peers.items()]
+    rows = [beside(work, ours, name, theirs) for name, theirs in peers.items()]
     return min(rows, key=lambda row: row.peer_milliseconds or math.inf)

@@ -68,7 +68,7 @@ def unsup3d(device: str, batch_size: int = 64) -> Iterator[Row]:
     for name, like_authors in (("plain, no rendering", False), ("the same with the authors' use of VGG", True)):
         plain = PlainUnsup3D(module.model, like_authors).to(device)
         theirs = _step(plain, lambda: plain.losses(image), ours=False)  # noqa: B023
-        yield Row(f"Unsup3D's step, batch of {batch_size}", ours, name, theirs, 1.6, remark)
+        yield Row(f"Unsup3D's step, batch of {batch_size}", ours, name, theirs, remark)
 
 
 def dynamics(device: str, batch_size: int = 32) -> Iterator[Row]:
@@ -85,7 +85,7 @@ def dynamics(device: str, batch_size: int = 32) -> Iterator[Row]:
     plain = PlainDynamics(module.model.network)
     remark = f"cross convolution is {timed(convolve).milliseconds:,.1f} ms"
     theirs = _step(plain, lambda: plain.losses(*frames), ours=False)
-    yield Row(f"Visual Dynamics' step, batch of {batch_size}", ours, "plain", theirs, 2, remark)
+    yield Row(f"Visual Dynamics' step, batch of {batch_size}", ours, "plain", theirs, remark)
 
 
 def _predict_balls(model: nn.Module, size: int, device: str) -> Mesh:
@@ -110,7 +110,7 @@ def shapenet(device: str, batch_size: int = 8) -> Iterator[Row]:
     whole = _step(module, lambda: module.losses(views))
     alone = _step(module, lambda: module.losses(views, False))
     work = f"ShapeNet step, {batch_size} meshes of {len(ball.vertices):,} vertices"
-    yield Row(work, whole, "its backbone and voxel head alone", alone, 1 / 2, f"{whole / alone:.2f} times as long")
+    yield Row(work, whole, "its backbone and voxel head alone", alone, f"{whole / alone:.2f} times as long")
 
 
 def pix3d(device: str, batch_size: int = 2, side: int = 800) -> Iterator[Row]:
@@ -148,7 +148,7 @@ def pix3d(device: str, batch_size: int = 2, side: int = 800) -> Iterator[Row]:
     whole = _step(module, lambda: module.losses(scenes))
     alone = _step(module, mask_rcnn)
     work = f"Pix3D step, {batch_size} images of {side} px with 16 regions each"
-    yield Row(work, whole, "without the 3D heads", alone, 1 / 1.5, f"{whole / alone:.2f} times as long")
+    yield Row(work, whole, "without the 3D heads", alone, f"{whole / alone:.2f} times as long")
 
 
 def rows() -> Iterator[Row]:

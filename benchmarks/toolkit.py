@@ -23,7 +23,7 @@ def _k_neighbors(count: int, k: int, on_surface: bool) -> Row:
     ours = timed(lambda: float(nearest_neighbors(x, y, k=k).distance[0, :100].mean()))
     theirs = timed(lambda: KDTree(y[0].numpy()).query(x[0].numpy(), k, sqr_dists=True)[0][:100].mean())
     work = f"{k} neighbours, {count:,} points {'on surfaces' if on_surface else 'in a cube'}"
-    return beside(work, ours, "pykdtree", theirs, target=3)
+    return beside(work, ours, "pykdtree", theirs)
 
 
 def _libigl(points: Tensor, mesh: Mesh) -> Timing | None:
@@ -57,8 +57,8 @@ def _point_to_mesh(count: int, level: int, near: bool) -> Iterator[Row]:
         points = F.normalize(points)
     ours = timed(lambda: float(point_to_mesh(points, mesh).distance.mean()))
     work = f"{count:,} points {'near' if near else 'around'} a mesh of {len(mesh.faces):,} faces"
-    yield beside(work, ours, "libigl", _libigl(points, mesh), target=5)
-    yield beside(work, ours, "Open3D", _open3d(points, mesh), target=1)
+    yield beside(work, ours, "libigl", _libigl(points, mesh))
+    yield beside(work, ours, "Open3D", _open3d(points, mesh))
 
 
 def _silhouettes(batch: int, level: int, size: int, with_peer: bool = False) -> Iterator[Row]:
@@ -77,12 +77,12 @@ def _silhouettes(batch: int, level: int, size: int, with_peer: bool = False) -> 
         torch.autograd.grad(hit.antialias(mask), vertices, upstream[0], retain_graph=True)
 
     work = f"forward and backward, {batch} x {len(mesh.faces):,} faces, {size} px"
-    yield beside(f"Antialias {work}", timed(antialias), "our rasterize", timed(draw), target=0.5)
+    yield beside(f"Antialias {work}", timed(antialias), "our rasterize", timed(draw))
     if with_peer:
         ours = timed(silhouette_with_gradients, *scene[:3], size)
         theirs = pytorch3d("soft_silhouette", vertices.detach(), *scene[1:3], size)
         # A soft silhouette reaches a little beyond the true one.
-        yield beside(f"A silhouette {work}", ours, "PyTorch3D", theirs, target=500, tolerance=0.15)
+        yield beside(f"A silhouette {work}", ours, "PyTorch3D", theirs, tolerance=0.15)
 
 
 def rows() -> Iterator[Row]:
