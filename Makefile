@@ -28,7 +28,7 @@ sweep: $(INSTALLED) ## Train variants and compare them: make sweep SWEEP=dynamic
 	@$(BIN)/oneview sweep $(SWEEP) $(ARGS)
 
 test: $(INSTALLED) ## Run the tests
-	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses=2 --dist=worksteal $(ARGS)
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 lint: $(INSTALLED) ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

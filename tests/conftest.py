@@ -52,6 +52,15 @@ def seeded():
     torch.manual_seed(0)
 
 
+@pytest.fixture
+def two_threads():
+    """`make test` gives each process one thread, which would leave parallel code untested."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
 @pytest.fixture(params=["numba", "triton"])
 def device(request, monkeypatch):
     """Where to put tensors so that the public ops run this backend. Without a GPU, Triton is interpreted."""

@@ -97,6 +97,7 @@ def test_a_video_gives_a_video_and_only_if_asked_a_folder_for_each_frame(run, ph
     assert last == {"frame": 19, "seconds": 3.8} | json.loads((tmp_path / "True/clip/000019/view.json").read_text())
 
 
+@pytest.mark.usefixtures("two_threads")
 @pytest.mark.parametrize("can_fork", [True, False], ids=["processes", "threads"])
 def test_workers_give_each_photo_the_results_that_it_gets_alone(run, photo, tmp_path, monkeypatch, can_fork):
     photos = sorted(photo.parent.iterdir())
@@ -105,7 +106,6 @@ def test_workers_give_each_photo_the_results_that_it_gets_alone(run, photo, tmp_
         shutil.copy(photos[number % len(photos)], inputs / f"{number:02}.png")
     (inputs / "02.png").write_text("nothing")
     monkeypatch.setattr(workers, "CAN_FORK", can_fork)
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     with pytest.raises(InputError, match=r"02\.png is not a readable image"):
         predict(run.folder, [inputs], out := tmp_path / "out", PredictOptions(animations=0))
 
