@@ -1,4 +1,4 @@
-# The quickest learners, for about 20 minutes or less on 2 cores. Only Pix3D's is the paper's architecture
+# The quickest learners, for up to half an hour on 2 cores. Only Pix3D's is the paper's architecture
 meshrcnn:
   data:
     batch_size: 8

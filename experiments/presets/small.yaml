@@ -1,4 +1,4 @@
-# The papers' own networks and objectives, narrowed to about 20 minutes on 2 cores
+# The papers' own networks and objectives, narrowed to about half an hour on 2 cores
 meshrcnn: cpu  # which already has the paper's architecture for scenes. meshrcnn_shapenet adds its own settings
 unsup3d:
   data: {batch_size: 16, workers: 0}
