@@ -28,7 +28,7 @@ class Row(NamedTuple):
 def beside(work: str, ours: Timing, peer: str, theirs: Timing | None, tolerance: float = 1e-3) -> Row:
     """Put our timing beside a peer's, and stop if their answers differ by more than the relative `tolerance`."""
     if theirs is None:
-        return Row(work, ours.milliseconds, peer, None)
+        return Row(work, ours.milliseconds, peer)
     if not math.isclose(ours.result, theirs.result, rel_tol=tolerance, abs_tol=1e-12):
         raise SystemExit(f"{work}: we got {ours.result} but {peer} got {theirs.result}")
     return Row(work, ours.milliseconds, peer, theirs.milliseconds)

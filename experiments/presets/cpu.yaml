@@ -54,7 +54,8 @@ dynamics:
       image_width: 12
       motion_width: 4
       decoder_width: 24
-      # With these two off, the commands of 0.1.0's runs still continue them.
+      # Runs of version 0.1.0 trained without these two. They stay off because a stopped run
+      # can continue only under the settings that it started with.
       head_start: false
       shuffle_colors: false
     optimizer: {lr: 0.003, beta2: 0.99, warmup: 0.02, decay: 0.6}

@@ -7,7 +7,8 @@ variants:
   deterministic: {model.method: deterministic}
   autoencoder: {model.method: autoencoder}
   from_prior: {model.sampling.source: prior}
-  # These two repeat the pyramid's own settings, which preset=cpu replaces. Without that preset, the first is `full`.
+  # preset=cpu switches to another network and its settings, so the next two variants put the pyramid's settings back.
+  # Without that preset, `pyramid` is the same as `full`.
   pyramid:
     model.network: pyramid
     model.pyramid: {head_start: true, shuffle_colors: true}

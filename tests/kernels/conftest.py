@@ -3,4 +3,4 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def in_parallel(two_threads):
-    """Runs the kernels' parallel builds."""
+    """Give every test in this folder two threads, so that the kernels run their parallel code."""
